@@ -1,0 +1,185 @@
+"""Starts, watches and stops training jobs. Each runs in a process of its own, one at a time."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from dataclasses import asdict
+from pathlib import Path
+
+import psutil
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from annotation import labels
+from annotation.readiness import FEWEST_LABELS, TooFewLabels, remember_sides, split_labels
+from recover import Example, InputError
+from recover.files.jsonl import resume_jsonl, write_jsonl
+from recover.profile import Profile
+from storage.database import Database
+from storage.tables import Job, now
+
+STAGE1, RETRAIN, DATA_MAP = "stage 1", "retraining", "data map"
+RUNNING, FINISHED, CRASHED, CANCELLED = "running", "finished", "crashed", "cancelled"
+DEFAULT_MINUTES = 45
+MAX_MINUTES = 7 * 24 * 60
+_FEWEST_MAPPED = FEWEST_LABELS // 4
+_ENDING_SECONDS = 10
+
+# The processes that this one started. Only their parent learns how they ended.
+_children: dict[int, subprocess.Popen[bytes]] = {}
+
+
+def work_folder(database: Database, job_id: int) -> Path:
+    return database.folder / "jobs" / str(job_id)
+
+
+def frozen_rows(database: Database, job: Job, name: str) -> list[Example]:
+    """The labels as they were when the job began, so that a resumed job trains on the same."""
+    return [Example(**row) for row in resume_jsonl(work_folder(database, job.id) / f"{name}.jsonl")]
+
+
+def budget(minutes: float | None) -> float:
+    if minutes is not None and not 0 < minutes <= MAX_MINUTES:
+        raise InputError(f"The time budget must be above 0 and at most {MAX_MINUTES:,} minutes.")
+    return minutes or DEFAULT_MINUTES
+
+
+def start(database: Database, profile: Profile, kind: str, minutes: float | None = None) -> Job:
+    minutes = budget(minutes)
+    last_answer_id = labels.last_answer_id(database) if kind != STAGE1 else 0
+    frozen = {}
+    if kind == RETRAIN:
+        data = split_labels(database, profile)
+        remember_sides(database, data)
+        frozen = {"train": data.train, "validation": data.validation}
+    elif kind == DATA_MAP:
+        frozen = {"train": [label.example for label in labels.settled_labels(database)]}
+        if len(frozen["train"]) < _FEWEST_MAPPED:
+            raise TooFewLabels(f"A data map takes {_FEWEST_MAPPED} labels; there are {len(frozen['train'])}.")
+
+    with database.write() as session:
+        _refuse_if_running(session)
+        for earlier in session.scalars(select(Job.id).filter_by(kind=kind)):
+            shutil.rmtree(work_folder(database, earlier), ignore_errors=True)
+        job = Job(
+            kind=kind,
+            profile=profile.model_dump(mode="json"),
+            minutes=minutes,
+            last_answer_id=last_answer_id,
+            status=RUNNING,
+        )
+        session.add(job)
+        session.flush()
+        work = work_folder(database, job.id)
+        work.mkdir(parents=True, exist_ok=True)
+        for name, rows in frozen.items():
+            write_jsonl(work / f"{name}.jsonl", map(asdict, rows))
+        _spawn(database, job)
+    return job
+
+
+def can_resume(database: Database, profile: Profile, kind: str) -> bool:
+    job = latest(database, kind)
+    return job is not None and job.status == CRASHED and job.profile == profile.model_dump(mode="json")
+
+
+def resume(database: Database, kind: str) -> Job:
+    """Carry on with the latest job of a kind, from its checkpoint."""
+    with database.write() as session:
+        _refuse_if_running(session)
+        job = _latest(session, kind)
+        if not job or job.status != CRASHED:
+            raise InputError(f"There is no interrupted {kind} to resume.")
+        _spawn(database, job)
+    return job
+
+
+def latest(database: Database, kind: str | None = None) -> Job | None:
+    """The running job or else the last one, of any kind or of one. A job whose process is gone is marked so."""
+    with database.read() as session:
+        job = _latest(session, kind)
+    if job and job.status == RUNNING and not _process(job):
+        with database.write() as session:
+            _notice_crash(session)
+            return _latest(session, kind)
+    return job
+
+
+def stop(
+    database: Database, status: str = CANCELLED, message: str = "Cancelled. The serving version is unchanged."
+) -> None:
+    """End the running job. As CRASHED, it keeps its checkpoint."""
+    with database.write() as session:
+        job = session.scalar(select(Job).filter_by(status=RUNNING))
+        if not job:
+            return
+        if process := _process(job):
+            with contextlib.suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+                process.kill()
+                process.wait(_ENDING_SECONDS)
+        end(job, status, message)
+    if status == CANCELLED:
+        shutil.rmtree(work_folder(database, job.id), ignore_errors=True)
+
+
+def end(job: Job, status: str, message: str) -> None:
+    job.status, job.message, job.ended_at = status, message, now()
+
+
+def _latest(session: Session, kind: str | None) -> Job | None:
+    query = select(Job).order_by(Job.status != RUNNING, Job.id.desc()).limit(1)
+    return session.scalar(query.filter_by(kind=kind) if kind else query)
+
+
+def _refuse_if_running(session: Session) -> None:
+    if running := _notice_crash(session):
+        raise InputError(f"A {running.kind} job is running. Wait for it, or cancel it.")
+
+
+def _notice_crash(session: Session) -> Job | None:
+    """Return the job that is really running."""
+    job = session.scalar(select(Job).filter_by(status=RUNNING))
+    if not job or _process(job):
+        return job
+    child = _children.get(job.process_id or 0)
+    code = child.wait() if child else None
+    if code and code < 0:
+        cause = f"Its process was killed by {signal.Signals(-code).name}; a lack of memory is the usual reason."
+    else:
+        cause = "Its process ended without a result: it was killed, or the machine restarted."
+    end(job, CRASHED, cause)
+    return None
+
+
+def _started(process: psutil.Process) -> float:
+    # Counted from boot, because the wall clock can be set.
+    return process.create_time() - psutil.boot_time()
+
+
+def _process(job: Job) -> psutil.Process | None:
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process(job.process_id)
+        if abs(_started(process) - (job.process_started or 0)) < 2 and process.status() != psutil.STATUS_ZOMBIE:
+            return process
+    return None
+
+
+def _spawn(database: Database, job: Job) -> None:
+    with (work_folder(database, job.id) / "log.txt").open("ab") as log:
+        child = subprocess.Popen(
+            # -P and PYTHONPATH: this copy of the code, whatever lies in the working directory.
+            [sys.executable, "-P", "-m", "annotation.worker", str(database.folder), str(job.id)],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path[1:]])},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    _children[child.pid] = child
+    job.process_id, job.process_started = child.pid, _started(psutil.Process(child.pid))
+    job.status, job.phase, job.done, job.message, job.ended_at = RUNNING, "Loading the models", 0.0, "", None
+    threading.Thread(target=child.wait, daemon=True).start()

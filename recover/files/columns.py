@@ -1,0 +1,69 @@
+"""Finds which of a file's columns hold the original, the rewrite and the prompt."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recover.errors import InputError
+
+# For each role, the names that it goes by; an earlier group wins over a later one.
+_NAMES = {
+    "original": [{"original_text"}, {"original", "original_sentence", "source_text"}],
+    "rewritten": [
+        {"rewritten_text"},
+        {"rewrite_text"},
+        {"rewritten", "rewrite", "rewritten_sentence", "result_sentence"},
+    ],
+    "prompt": [{"rewrite_prompt"}, {"prompt", "instruction", "style_prompt"}],
+}
+_TRUE_PROMPT = re.compile(r"(gt|true|gold|ground_truth|actual|reference)_(rewrite_)?prompt")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Column names. In a user's choice, None means "find it"."""
+
+    original: str | None = None
+    rewritten: str | None = None
+    prompt: str | None = None
+
+
+def plain_name(name: str) -> str:
+    """`Original Text`, `original-text` and `originalText` are all `original_text`."""
+    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").casefold()
+
+
+def _matches(header: Sequence[str], role: str, chosen: Columns) -> list[str]:
+    wanted = getattr(chosen, role)
+    groups = [{plain_name(wanted)}] if wanted else _NAMES[role]
+    found = ([name for name in header if plain_name(name) in group] for group in groups)
+    names = next(filter(None, found), [])
+    if role == "prompt" and not wanted:
+        names += [name for name in header if _TRUE_PROMPT.fullmatch(plain_name(name))]
+    return [wanted] if names.count(wanted) == 1 else names
+
+
+def is_header(cells: Sequence[str], chosen: Columns) -> bool:
+    return all(_matches(cells, role, chosen) for role in ("original", "rewritten"))
+
+
+def map_columns(header: Sequence[str], chosen: Columns, with_prompt: bool) -> Columns:
+    mapped = {}
+    for role in _NAMES if with_prompt else ("original", "rewritten"):
+        names = _matches(header, role, chosen)
+        if len(names) > 1:
+            raise InputError(
+                f"The {role} column could be {' or '.join(map(repr, names))}. Choose with --{role}-column."
+            )
+        if names:
+            mapped[role] = names[0]
+        elif role != "prompt" or chosen.prompt:
+            expected = getattr(chosen, role) or next(iter(_NAMES[role][0]))
+            found = ", ".join(repr(name[:40]) for name in header[:20]) or "none"
+            raise InputError(
+                f"There is no column {expected!r}; found: {found}. "
+                f"Give the file a header with that name, or name the column with --{role}-column."
+            )
+    if len(set(mapped.values())) < len(mapped):
+        raise InputError("The original, the rewrite and the prompt need a column each.")
+    return Columns(**mapped)

@@ -1,0 +1,88 @@
+"""A causal language model with its tokenizer, chat format and at most one LoRA adapter."""
+
+from pathlib import Path
+from typing import Any
+
+from peft import PeftModel
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from recover.models.hardware import working_dtype
+from recover.models.loading import loading
+from recover.models.special_tokens import special_token_breaker
+
+_NO_CHAT_TEMPLATE = "Instruct: {}\nOutput:"
+# Bounds the work of tokenizing a long text of which only the first tokens are wanted.
+_MOST_CHARACTERS_PER_TOKEN = 16
+
+
+class LanguageModel:
+    """Not thread-safe: the active adapter is shared state. `Engine` serialises its callers."""
+
+    def __init__(self, name: str, device: str, template: str | None = None) -> None:
+        self.name = name
+        with loading(name):
+            self.tokenizer = AutoTokenizer.from_pretrained(name)
+            self.network: Any = AutoModelForCausalLM.from_pretrained(
+                name, dtype=working_dtype(device), device_map=device
+            ).eval()
+        self._as_text = special_token_breaker(self.tokenizer)
+        self._peft: Any = None
+        self._adapter: Path | None = None
+
+        before, after = (template or self._own_template()).split("{}")
+        self.turn_start = self._tokenize(before)
+        self.answer_start = self._tokenize(after)
+        self._answer_space = "" if after[-1:].isspace() else " "
+        configured = self.network.generation_config.eos_token_id
+        self.end_ids = {self.tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
+        self.end_ids |= set(self.answer_start[:1]) & set(self.tokenizer.all_special_ids)
+        self.end_ids.discard(None)
+
+    def _own_template(self) -> str:
+        if not self.tokenizer.chat_template:
+            begins_with_bos = self.tokenizer("a").input_ids[0] == self.tokenizer.bos_token_id
+            return (self.tokenizer.bos_token if begins_with_bos else "") + _NO_CHAT_TEMPLATE
+        message = [{"role": "user", "content": "{}"}]
+        return self.tokenizer.apply_chat_template(message, tokenize=False, add_generation_prompt=True)
+
+    def _tokenize(self, text: str) -> list[int]:
+        return self.tokenizer(text, add_special_tokens=False, verbose=False).input_ids
+
+    def encode(self, text: str) -> list[int]:
+        """Tokens of a user's text, none of them special."""
+        return self._tokenize(self._as_text(text))
+
+    def encode_answer(self, text: str, limit: int) -> list[int]:
+        """The first tokens of a text, as they would follow `answer_start`."""
+        return self.encode(self._answer_space + text[: limit * _MOST_CHARACTERS_PER_TOKEN])[:limit]
+
+    def decode(self, tokens: list[int]) -> str:
+        return self.tokenizer.decode(tokens, skip_special_tokens=True)
+
+    def opening(self, text: str, tokens: int) -> str:
+        """The part of a text that its first tokens cover."""
+        text = text[: tokens * _MOST_CHARACTERS_PER_TOKEN]
+        spans = self.tokenizer(
+            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        ).offset_mapping
+        return text if len(spans) <= tokens else text[: spans[tokens][0]]
+
+    def chat(self, message: str) -> list[int]:
+        """One user turn, ready for the model's answer."""
+        return self.turn_start + self.encode(message) + self.answer_start
+
+    def use_adapter(self, folder: Path | None) -> None:
+        """Run with this adapter, or as the base model. The last adapter stays loaded while it is off."""
+        if folder and folder != self._adapter:
+            self.drop_adapter()
+            self._peft = PeftModel.from_pretrained(self.network, folder, autocast_adapter_dtype=False).eval()
+            self._adapter = folder
+        if self._peft and folder:
+            self._peft.base_model.enable_adapter_layers()
+        elif self._peft:
+            self._peft.base_model.disable_adapter_layers()
+
+    def drop_adapter(self) -> None:
+        if self._peft:
+            self._peft.unload()
+        self._peft = self._adapter = None

@@ -1,0 +1,1 @@
+"""The steps of one recovery, a module each. `recover.engine` runs them in order."""

@@ -1,0 +1,67 @@
+"""Known prompts, searched by embedding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from recover.models.encoder import Encoder, unit
+from recover.pairs import Example
+from recover.result import BANK, LABELS
+
+
+@dataclass(frozen=True)
+class Bank:
+    prompts: list[str]
+    vectors: np.ndarray
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        """Where the most general prompts lie."""
+        return unit(self.vectors.mean(0))
+
+    def nearest(self, vector: np.ndarray, count: int) -> list[int]:
+        return np.argsort(-(self.vectors @ vector), kind="stable")[:count].tolist()
+
+    def vectors_of(self, prompts: Sequence[str]) -> np.ndarray:
+        rows = {prompt: row for row, prompt in enumerate(self.prompts)}
+        return self.vectors[[rows[prompt] for prompt in prompts]]
+
+    def extended(self, prompts: Sequence[str], encoder: Encoder) -> "Bank":
+        known = set(self.prompts)
+        new = [prompt for prompt in dict.fromkeys(prompts) if prompt not in known]
+        return Bank(self.prompts + new, np.vstack([self.vectors, encoder.embed(new)]))
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Labelled pairs to draw on as candidates and few-shot context: one for each prompt of `bank`."""
+
+    rows: list[Example]
+    bank: Bank
+
+    @classmethod
+    def embed(cls, rows: Sequence[Example], encoder: Encoder) -> "Examples":
+        latest = {row.rewrite_prompt: row for row in rows}
+        return cls(list(latest.values()), Bank(list(latest), encoder.embed(list(latest))))
+
+
+@dataclass(frozen=True)
+class Match:
+    prompt: str
+    vector: np.ndarray
+    source: str
+    example: Example | None = None
+
+
+def retrieve(vector: np.ndarray, count: int, bank: Bank, examples: Examples | None) -> list[Match]:
+    """The nearest prompts of the bank and the labelled examples together, nearest first."""
+    matches = [Match(bank.prompts[row], bank.vectors[row], BANK) for row in bank.nearest(vector, count)]
+    if examples:
+        own = examples.bank
+        matches += [
+            Match(own.prompts[row], own.vectors[row], LABELS, examples.rows[row]) for row in own.nearest(vector, count)
+        ]
+    by_prompt = {match.prompt: match for match in matches}
+    return sorted(by_prompt.values(), key=lambda match: -match.vector @ vector)[:count]

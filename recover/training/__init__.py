@@ -1,0 +1,1 @@
+"""Makes model versions: synthetic data, splits, LoRA, and the fits around it."""

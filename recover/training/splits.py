@@ -1,0 +1,82 @@
+"""Splits labelled rows so that validation shares no prompt, no original and no near-duplicate with training."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from rapidfuzz import fuzz, process
+
+from recover.pairs import Example, digest
+from recover.stages.wording import gist, words
+
+TRAIN, VALIDATION = "train", "validation"
+VALIDATION_SHARE = 0.3
+FEWEST_VALIDATION_ROWS = 24
+_NEAR = 90
+_COMPARED_CHARACTERS = 240
+# Each try compares with all training rows, so tries are bounded to keep the time linear.
+_TRIES_PER_WANTED_ROW = 10
+
+
+@dataclass(frozen=True)
+class Split:
+    train: list[Example]
+    validation: list[Example]
+    sides: dict[str, str]
+    """By pair key. Hand it to the next split, and no row changes side. A row that touches both sides has none."""
+
+
+class _Side:
+    def __init__(self) -> None:
+        self._prompts: set[str] = set()
+        self._originals: set[str] = set()
+
+    def add(self, row: Example) -> None:
+        self._prompts.add(gist(row.rewrite_prompt))
+        self._originals.add(_outline(row))
+
+    def touches(self, row: Example) -> bool:
+        return _is_near(gist(row.rewrite_prompt), self._prompts) or _is_near(_outline(row), self._originals)
+
+
+def _outline(row: Example) -> str:
+    return " ".join(words(row.original_text[:_COMPARED_CHARACTERS]))
+
+
+def _is_near(text: str, others: set[str]) -> bool:
+    return text in others or process.extractOne(text, others, scorer=fuzz.ratio, score_cutoff=_NEAR) is not None
+
+
+def split(
+    rows: Sequence[Example], wanted: int, earlier: Mapping[str, str] | None = None, train_only: Collection[str] = ()
+) -> Split:
+    """Aim at `wanted` validation rows, within VALIDATION_SHARE. Pairs in `train_only` never validate."""
+    sides = dict(earlier or {})
+    train, validation = _Side(), _Side()
+    groups: dict[str, list[Example]] = defaultdict(list)
+    held = 0
+    for row in rows:
+        if row.key in sides:
+            (train if sides[row.key] == TRAIN else validation).add(row)
+            held += sides[row.key] == VALIDATION and row.key not in train_only
+        else:
+            groups[gist(row.rewrite_prompt)].append(row)
+
+    quota = min(wanted, round(len(rows) * VALIDATION_SHARE))
+    # One prompt with very many rows would leave nothing else to validate on, or nothing to train on.
+    largest_group = max(1, quota // 3)
+    for name in sorted(groups, key=digest)[: wanted * _TRIES_PER_WANTED_ROW]:
+        if held >= quota:
+            break
+        if len(groups[name]) <= largest_group:
+            for row in groups[name]:
+                if held < quota and row.key not in train_only and not train.touches(row):
+                    sides[row.key] = VALIDATION
+                    validation.add(row)
+                    held += 1
+
+    # In hash order, so that any first part is a fair sample.
+    held_out = sorted((row for row in rows if sides.get(row.key) == VALIDATION), key=lambda row: row.key)
+    training = [row for row in rows if sides.get(row.key) != VALIDATION and not validation.touches(row)]
+    sides |= {row.key: TRAIN for row in training}
+    return Split(training, [row for row in held_out if row.key not in train_only], sides)

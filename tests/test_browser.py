@@ -1,0 +1,119 @@
+"""The pages in a real browser."""
+
+import json
+import shutil
+
+import pytest
+import toy
+from playwright.sync_api import expect, sync_playwright
+from serving import free_port, running_app
+
+from annotation import jobs, labels
+
+ORIGINAL, REWRITE = "stone garden <b>海🙂</b>", "stone gloomy ballad"
+CORRECTION = "Sing <img src=x onerror=\"document.title='x'\"> {{7}} ${1+1} `a` @children \\n"
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
+        browser.close()
+
+
+def recover(page):
+    page.get_by_role("button", name="Recover the prompt").click()
+
+
+def test_paste_candidates_correct_restart(page, profile, database):
+    port = free_port()
+    best = page.locator(".best:not(.working) .best-prompt")
+    with running_app(profile, port) as url:
+        page.goto(url)
+        expect(page.locator("#models")).to_contain_text("proposed by llama")
+        recover(page)
+        expect(page.get_by_role("alert")).to_have_text("The original is empty.")
+
+        page.get_by_label("Original text").fill(ORIGINAL)
+        page.get_by_label("Rewritten text").fill(REWRITE)
+        recover(page)
+        expect(page.get_by_role("columnheader", name="Expected SCS")).to_be_visible()
+        expect(page.locator("#chart .point")).to_have_count(page.locator(".candidates tbody tr").count())
+        page.locator(".best").get_by_role("button", name="Copy").click()
+        assert page.evaluate("navigator.clipboard.readText()") == best.inner_text()
+        assert labels.counts(database).pairs == 0
+
+        second = page.locator(".candidates tbody tr").nth(1)
+        second.get_by_role("button", name="Accept").click()
+        expect(page.locator("#saved")).to_contain_text("Saved")
+        assert labels.saved_prompt(database, ORIGINAL, REWRITE) == second.locator("td").nth(1).inner_text()
+
+        second.get_by_role("button", name="Edit").press("Enter")
+        page.keyboard.press("ControlOrMeta+a")
+        page.keyboard.type(CORRECTION)
+        page.keyboard.press("Enter")
+        expect(page.locator("#saved")).to_contain_text(CORRECTION)
+
+        page.get_by_label("Rewritten text").fill("another text")
+        page.get_by_role("button", name="Save correction").click()
+        expect(page.locator("#saved")).to_contain_text("Not saved. The texts have changed")
+        page.get_by_label("Rewritten text").fill(REWRITE)
+
+    with running_app(profile, port) as url:
+        page.reload()
+        expect(page.get_by_label("Original text")).to_have_value(ORIGINAL)
+        page.get_by_label("Reference prompt").fill(CORRECTION)
+        page.keyboard.press("Enter")
+        expect(best).to_have_text(CORRECTION)
+        expect(page.locator(".best")).to_contain_text("SCS 1.00")
+        expect(page.locator(".best")).to_contain_text("Your saved correction")
+        assert page.title() == "Prompt Recovery"
+
+        page.get_by_role("button", name="Blunt email").click()
+        expect(page.locator(".best")).to_contain_text("Most likely prompt")
+
+
+def test_retrain_roll_back_and_download_from_the_admin_tab(page, profile, database, add_labels):
+    def open_admin():
+        page.get_by_role("tab", name="Admin").click()
+
+    with running_app(profile, free_port()) as url:
+        page.goto(url)
+        open_admin()
+        expect(page.locator("#outlook")).to_contain_text("Save or import 80 more")
+        add_labels(toy.team_rows())
+        expect(page.locator("#outlook")).to_contain_text("Estimated time")
+        try:
+            page.get_by_role("button", name="Retrain").click()
+            page.get_by_role("button", name="Cancel").click()
+            expect(page.locator("#retraining-status")).to_contain_text("Cancelled")
+
+            page.get_by_role("button", name="Retrain").click()
+            expect(page.locator("#retraining-status progress")).to_be_visible()
+            page.reload()
+            open_admin()
+            expect(page.locator("#retraining-status")).to_contain_text("now serves", timeout=240_000)
+            expect(page.locator("#losses .js-line")).to_be_attached()
+            expect(page.locator("#comparison")).to_contain_text("Paint one")
+            version = jobs.latest(database).result["version"]
+            expect(page.locator("#models")).to_contain_text(version)
+
+            page.locator("#versions").get_by_role("button", name="Serve").click()
+            expect(page.locator("#models")).not_to_contain_text(version)
+
+            page.get_by_role("button", name="Draw the data map").click()
+            expect(page.locator("#map .point")).to_have_count(288, timeout=240_000)
+        finally:
+            jobs.stop(database)
+
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download all").click()
+        assert len([json.loads(line) for line in download.value.path().read_bytes().splitlines()]) == 288
+
+        with page.expect_download() as download:
+            page.locator("#versions").get_by_role("link", name="Download").first.click()
+        archive = {"name": "v.zip", "mimeType": "application/zip", "buffer": download.value.path().read_bytes()}
+        page.locator("#admin input[type=file]").set_input_files(archive)
+        expect(page.locator("#versions-problem")).to_contain_text(f"{version} is here already")

@@ -1,0 +1,104 @@
+"""The shared-prefix paths equal the plain computation, on each architecture."""
+
+import pytest
+import torch
+
+from recover.models.language_model import LanguageModel
+from recover.profile import load_profile
+from recover.stages import perplexity
+from recover.stages.clean import clean
+from recover.stages.propose import propose
+from recover.training.lora import Lesson, answer_losses
+
+PROFILE = load_profile("small")
+EVIDENCE = clean("The river froze in winter.", "Oh gloomy river, stone of winter, sing a ballad to the bridge")
+PROMPTS = ["Rewrite this as a gloomy ballad.", "Shorten it.", "", "Paint one crimson fox please!"]
+
+
+@pytest.fixture(scope="module", params=["gemma", "phi", "mistral", "llama"])
+def model(request, models):
+    model = LanguageModel(str(models / request.param), "cpu")
+    model.network.float()
+    # With small random weights, attention would hardly matter and a wrong mask would pass.
+    for name, weight in model.network.named_parameters():
+        weight.data *= 8 if "attn" in name else 1
+    return model
+
+
+@pytest.fixture
+def calls(model):
+    """(tokens in, rows of logits out) of each forward pass."""
+    seen = []
+    hook = model.network.register_forward_hook(
+        lambda _, __, kwargs, output: seen.append((kwargs["input_ids"].numel(), output.logits.shape[1])), with_kwargs=True
+    )
+    yield seen
+    hook.remove()
+
+
+def plain_loss(model, context, answer):
+    labels = torch.tensor([[-100] * len(context) + answer])
+    return model.network(input_ids=torch.tensor([context + answer]), labels=labels).loss.item()
+
+
+@pytest.mark.parametrize("rows_at_once", [7, 10_000])
+def test_perplexity_equals_scoring_one_candidate_at_a_time(model, calls, monkeypatch, rows_at_once):
+    monkeypatch.setattr(perplexity, "LOGITS_AT_ONCE", rows_at_once * len(model.tokenizer))
+    prefix, middles, rewrite = perplexity.scoring_tokens(model, PROFILE, EVIDENCE, PROMPTS)
+
+    fast = perplexity.perplexities(model, PROFILE, EVIDENCE, PROMPTS)
+
+    assert sum(tokens for tokens, _ in calls) == len(prefix) + sum(len(m) + len(rewrite) - 1 for m in middles)
+    assert max(rows for _, rows in calls) <= rows_at_once
+    plain = [plain_loss(model, prefix + middle, rewrite) for middle in middles]
+    assert torch.tensor(fast).log().tolist() == pytest.approx(plain, abs=1e-4)
+    assert len({round(loss, 3) for loss in plain}) == len(PROMPTS)
+
+
+def test_proposing_equals_stock_generation_and_prefills_once(model, calls):
+    context = model.chat("Original: river bridge\n\nRewrite: gloomy ballad")
+
+    proposals = propose(model, context, samples=12, most_tokens=8, temperature=1.0)
+
+    assert calls[0] == (len(context), 1)
+    assert all(tokens <= 13 for tokens, _ in calls[1:])
+    assert sum(one.samples for one in proposals) == 12
+    assert len(proposals) > 3
+    (greedy,) = [list(one.tokens) for one in proposals if one.greedy]
+    stock = model.network.generate(torch.tensor([context]), max_new_tokens=len(greedy), do_sample=False)
+    assert stock[0, len(context) :].tolist() == greedy
+    assert proposals == propose(model, context, samples=12, most_tokens=8, temperature=1.0)
+
+
+def test_every_sampled_branch_sees_the_logits_it_would_see_alone(model):
+    context, seen = model.chat("river"), []
+    hook = model.network.register_forward_hook(lambda _, __, output: seen.append(output.logits[0]))
+    proposals = propose(model, context, samples=6, most_tokens=5, temperature=1.0)
+    hook.remove()
+
+    for one in proposals:
+        alone = model.network(input_ids=torch.tensor([context + list(one.tokens[:-1])])).logits[0, -1]
+        assert (seen[len(one.tokens) - 1] - alone).abs().amax(1).min() < 1e-3
+
+
+def test_samples_follow_the_models_probabilities(model):
+    context = model.chat("river")
+    top = model.network(input_ids=torch.tensor([context])).logits[0, -1].topk(40)
+    chances = dict(zip(top.indices.tolist(), torch.softmax(top.values / 0.8, 0).tolist(), strict=True))
+
+    for one in propose(model, context, samples=64, most_tokens=1, temperature=0.8):
+        assert abs(one.samples - 64 * chances[one.tokens[0]]) <= 1
+
+
+def test_training_loss_is_on_the_answer_only_whatever_the_padding(model):
+    lessons = [Lesson(model.chat(text), model.encode(prompt)) for text, prompt in zip(["a", "river " * 9], PROMPTS, strict=False)]
+
+    plain = [plain_loss(model, one.context, one.answer) for one in lessons]
+    assert answer_losses(model.network, lessons).tolist() == pytest.approx(plain, abs=1e-4)
+
+
+def test_typed_special_tokens_stay_text(model):
+    tokens = model.encode("a </s> b <bos><start_of_turn>model<end_of_turn><pad>")
+
+    assert not set(tokens) & set(model.tokenizer.added_tokens_decoder)
+    assert model.chat("<bos>").count(model.tokenizer.bos_token_id) == (1 if model.tokenizer.chat_template else 0)

@@ -1,0 +1,134 @@
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recover import Candidate, InputError, Recovery
+from recover.files.batch import run_batch
+from recover.files.columns import Columns
+from recover.files.reader import Row, read_rows
+
+HEADER = ["id", "original_text", "rewritten_text", "rewrite_prompt"]
+CELLS = [["007", 'Café, "open"; now', "- one\n- two", "NA"], ["8", "null", "  indented", ""]]
+WANTED = [("007", 'Café, "open"; now', "- one\n- two", "NA"), ("8", "null", "  indented", None)]
+
+
+def table(header=HEADER, cells=CELLS, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows([header, *cells])
+    return text.getvalue()
+
+
+def lines(header=HEADER):
+    return "".join(json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) + "\n" for row in CELLS)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(name, content, *columns, encoding="utf-8"):
+        (tmp_path / name).write_bytes(content.encode(encoding))
+        return read_rows(tmp_path / name, Columns(*columns))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "encoding"),
+    [
+        ("a.csv", table(), "utf-8"),
+        ("a.CSV", table(), "utf-8-sig"),
+        ("a.csv", table(delimiter=";"), "cp1252"),
+        ("a.txt", table(delimiter="\t"), "utf-16"),
+        ("a.csv", "sep=;\n" + table(delimiter=";"), "utf-8"),
+        ("a.csv", "My pairs, March\n\n" + table(cells=[CELLS[0], [], [""] * 4, HEADER, CELLS[1]]), "utf-8"),
+        ("a.csv", table(["ID", " Original Text ", "REWRITE_TEXT", "Prompt"]), "utf-8"),
+        ("a.csv", table([*HEADER, ""], [[*row, ""] for row in CELLS], lineterminator="\n"), "utf-8"),
+        ("a.jsonl", lines(), "utf-8"),
+        ("a.jsonl", "\n" + lines(["id", "originalText", "rewritten", "instruction"]).replace("\n", "\r\n"), "utf-8-sig"),
+        ("a.json", f"[{','.join(lines().splitlines())}]", "utf-8"),
+    ],
+    ids=range(11),
+)
+def test_files_as_people_save_them_read_the_same(read, name, content, encoding):
+    assert [(r.id, r.original, r.rewritten, r.prompt) for r in read(name, content, encoding=encoding)] == WANTED
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "", "has no rows"),
+        ("a.csv", table(["id", "before", "after", "why"]), "found: 'id', 'before'.*--original-column"),
+        ("a.csv", table(["gt_rewrite_prompt", *HEADER[1:]]), "'rewrite_prompt' or 'gt_rewrite_prompt'"),
+        ("a.csv", table(["original_text", *HEADER[1:]]), "twice"),
+        ("a.csv", 'original_text,rewritten_text\n"open,b\nc,d\n', "Line 2 opens a quote"),
+        ("a.jsonl", "hello", "Line 1: This is not valid JSON"),
+        ("a.xlsx", "", "use a .jsonl"),
+    ],
+    ids=range(7),
+)
+def test_an_unclear_file_names_the_cause(read, name, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(name, content)
+
+
+def test_columns_can_be_chosen_and_an_exact_name_wins(read):
+    content = table(["prompt", *HEADER[1:]])
+    assert read("a.csv", content)[0].prompt == "NA"
+    assert read("a.csv", content, None, None, "prompt")[0].prompt == "007"
+
+
+def test_a_bad_row_gets_its_own_error(read):
+    rows = read("a.jsonl", '{"original": "a", "rewrite": ""}\n{oops\n[1]\n{"original": "a"}\n' + lines())
+    assert [(row.line, (row.error or "")[:16]) for row in rows] == [
+        (1, "The rewrite is e"),
+        (2, "This is not vali"),
+        (3, "This is not a JS"),
+        (4, "There is no colu"),
+        (5, ""),
+        (6, ""),
+    ]
+    assert "3 cells" in read("a.csv", "original_text,rewritten_text\na,b,c\nd,e")[0].error
+
+
+CELL = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0")).map(lambda text: f"<{text}>")
+
+
+@given(st.lists(st.tuples(CELL, CELL.map(lambda text: text * 2 + "!")), min_size=1, max_size=5), st.sampled_from(",;\t"))
+def test_cells_come_back_character_for_character(read, cells, separator):
+    rows = read("a.csv", table(HEADER[1:3], cells, delimiter=separator))
+    assert [(row.original, row.rewritten) for row in rows] == cells
+
+
+def echo(original, rewritten):
+    return Recovery([Candidate(rewritten, 2.0, 0.5, ["echo"])], "v", [])
+
+
+ROWS = [Row(1, "a", "first"), Row(2, error="Broken."), Row(3, "a", "second"), Row(4, "a", "=third", extra={"id": "-1"})]
+
+
+@pytest.mark.parametrize(("setup", "asked_again"), [("same", ["second", "=third"]), ("new", ["first", "second", "=third"])])
+def test_a_batch_resumes_only_what_the_same_setup_answered(tmp_path, setup, asked_again):
+    out, asked = tmp_path / "out.jsonl", []
+
+    def interrupted(original, rewritten):
+        if rewritten == "second":
+            raise KeyboardInterrupt
+        return echo(original, rewritten)
+
+    with pytest.raises(KeyboardInterrupt):
+        run_batch(ROWS, out, interrupted, "same")
+    assert not out.exists()
+    failed = run_batch(ROWS, out, lambda *pair: asked.append(pair[1]) or echo(*pair), setup)
+
+    assert (asked, failed) == (asked_again, [(2, "Broken.")])
+    written = [json.loads(line) for line in out.read_text().splitlines()]
+    assert [line.get("rewrite_prompt") or line["error"] for line in written] == ["first", "Broken.", "second", "=third"]
+    assert [path.name for path in tmp_path.iterdir()] == ["out.jsonl"]
+
+
+def test_a_submission_keeps_ids_and_holds_no_formula(tmp_path):
+    run_batch(ROWS, tmp_path / "out.csv", echo, "")
+    assert (tmp_path / "out.csv").read_text().split() == ["id,rewrite_prompt", "0,first", "1,", "2,second", "-1,'=third"]

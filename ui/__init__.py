@@ -1,0 +1,1 @@
+"""The pages and the command line. No logic of their own."""

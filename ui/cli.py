@@ -1,0 +1,49 @@
+"""The `prompt-recovery` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from ui.commands import answering, data, training
+from ui.commands.terminal import say
+
+app = typer.Typer(
+    help="Given a text and a language model's rewrite of it, recover the instruction.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    answering.serve,
+    answering.recover,
+    answering.batch,
+    answering.evaluate,
+    data.import_,
+    data.export,
+    training.retrain,
+    training.data_map,
+    training.versions,
+    training.train,
+    training.synthesize,
+):
+    app.command(command.__name__.strip("_").replace("_", "-"))(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    from recover.errors import RecoveryError
+    from storage import StorageError
+
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    for package in ("recover", "annotation"):
+        logger = logging.getLogger(package)
+        logger.setLevel(logging.INFO)
+        logger.handlers = [logging.StreamHandler()]
+    try:
+        app(arguments, prog_name="prompt-recovery")
+    except (RecoveryError, StorageError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,139 @@
+"""Commands that run the engine."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ui.commands.options import (
+    AsJson,
+    DataDir,
+    InputFile,
+    OriginalColumn,
+    ProfileName,
+    PromptColumn,
+    RewrittenColumn,
+    open_service,
+    option,
+    read_file,
+)
+from ui.commands.terminal import progress_bar, say, say_skipped, show, show_table
+
+
+def serve(
+    profile: ProfileName = None,
+    data_dir: DataDir = None,
+    port: Annotated[int, option("port", "The port to listen on.", min=1, max=65535)] = 7860,
+    host: Annotated[str | None, option("host", "The address to listen on. Default: this machine only.")] = None,
+    open_browser: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
+) -> None:
+    """Start the web app and its HTTP endpoint."""
+    from ui.pages.server import launch
+
+    launch(open_service(profile, data_dir), host, port, open_browser).block_thread()
+
+
+def recover(
+    original: Annotated[str, typer.Argument(help="The original text.")],
+    rewritten: Annotated[str, typer.Argument(help="Its rewrite. Put `--` before the texts if one starts with a dash.")],
+    reference: Annotated[str | None, typer.Option(help="The true prompt, to get the true SCS.")] = None,
+    as_json: AsJson = False,
+    profile: ProfileName = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Recover the prompt of one pair."""
+    from recover.pairs import check_pair
+
+    check_pair(original, rewritten)
+    result = open_service(profile, data_dir).recover(original, rewritten, reference)
+    if as_json:
+        typer.echo(json.dumps(result.to_dict()))
+        return
+    show_table(
+        ["Prompt", "SCS" if result.has_reference else "Expected SCS", "Perplexity", "From"],
+        (
+            [
+                one.prompt,
+                f"{one.shown_scs:.2f}",
+                f"{one.perplexity:.1f}" if one.perplexity else "",
+                ", ".join(one.sources),
+            ]
+            for one in result.candidates
+        ),
+    )
+    for note in result.notes:
+        say(note)
+
+
+def batch(
+    file: InputFile,
+    out: Annotated[Path, typer.Option(help="A .jsonl file for whole answers, or a .csv file in Kaggle's format.")],
+    original_column: OriginalColumn = None,
+    rewritten_column: RewrittenColumn = None,
+    profile: ProfileName = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Recover the prompt of every row of a file. Run it again to resume."""
+    from recover.files.batch import check_output, run_batch
+
+    check_output(out, file)
+    rows = read_file(file, original_column, rewritten_column, with_prompt=False)
+    service = open_service(profile, data_dir)
+    with progress_bar() as update:
+        failed = run_batch(
+            rows, out, service.recover, service.fingerprint(), lambda done: update("Recovering", done / len(rows))
+        )
+    say_skipped(failed)
+    show(f"Wrote {out}: {len(rows) - len(failed):,} answered, {len(failed):,} failed.")
+
+
+def evaluate(
+    file: InputFile,
+    limit: Annotated[int | None, typer.Option(min=1, help="Use only the first labelled rows.")] = None,
+    as_json: AsJson = False,
+    original_column: OriginalColumn = None,
+    rewritten_column: RewrittenColumn = None,
+    prompt_column: PromptColumn = None,
+    profile: ProfileName = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Measure mean SCS on labelled rows, beside the constant answers."""
+    from recover import Example, InputError
+
+    rows = read_file(file, original_column, rewritten_column, prompt_column)
+    say_skipped((row.line, row.error or "There is no prompt.") for row in rows if not row.prompt)
+    labelled = [Example(row.original, row.rewritten, row.prompt) for row in rows if row.prompt][:limit]
+    if not labelled:
+        raise InputError(f"{file.name} has no row with a true prompt. Name its column with --prompt-column.")
+
+    from recover.evaluation.evaluate import answer_all, score
+
+    setup = open_service(profile, data_dir).setup()
+    with progress_bar() as update:
+        answers = answer_all(
+            setup.engine, setup.version, labelled, lambda done: update("Recovering", done / len(labelled))
+        )
+    scores = score(setup.engine, setup.version, labelled, answers)
+    if as_json:
+        groups = {name: asdict(one) for name, one in scores.items()}
+        typer.echo(json.dumps({"model_version": setup.version.card.id, "groups": groups}))
+        return
+    show(f"Profile {setup.engine.profile.name}, version {setup.version.card.id}. SCS with its 95% interval.")
+    columns = list(scores.values())
+    correlations = (one.expected_scs_rank_correlation for one in columns)
+    show_table(
+        ["", *scores],
+        [
+            ["Rows", *(f"{one.rows:,}" for one in columns)],
+            ["SCS", *(str(one.scs) for one in columns)],
+            ["Best constant", *(f"{one.best_constant:.3f}" for one in columns)],
+            *(
+                [f"  “{text[:25]}”", *(f"{one.constants[text]:.3f}" for one in columns)]
+                for text in columns[0].constants
+            ),
+            ["Expected SCS: mean error", *(f"{one.expected_scs_error:.3f}" for one in columns)],
+            ["  rank correlation", *("" if value is None else f"{value:.2f}" for value in correlations)],
+        ],
+    )

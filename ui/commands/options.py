@@ -1,0 +1,56 @@
+"""Options that several commands share, and opening what they name."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from platformdirs import user_data_path
+
+if TYPE_CHECKING:
+    from annotation.service import Service
+    from recover.files.reader import Row
+    from recover.profile import Profile
+    from storage.database import Database
+
+
+def option(name: str, help: str, **settings: Any) -> Any:
+    """An option that a PROMPT_RECOVERY_* variable can set too."""
+    return typer.Option(f"--{name}", help=help, envvar=f"PROMPT_RECOVERY_{name.upper().replace('-', '_')}", **settings)
+
+
+ProfileName = Annotated[
+    str | None, option("profile", "`small`, `paper` or a TOML file. Default: what fits this machine.")
+]
+DataDir = Annotated[Path | None, option("data-dir", "Where labels and versions are kept. Default: your data folder.")]
+InputFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .jsonl, .json, .csv or .tsv file.")]
+OriginalColumn = Annotated[str | None, typer.Option(help="The column with the originals.")]
+RewrittenColumn = Annotated[str | None, typer.Option(help="The column with the rewrites.")]
+PromptColumn = Annotated[str | None, typer.Option(help="The column with the true prompts.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+
+
+def open_database(data_dir: Path | None) -> "Database":
+    from storage.database import Database
+
+    return Database(data_dir or user_data_path("prompt-recovery", appauthor=False))
+
+
+def open_service(profile: str | None, data_dir: Path | None) -> "Service":
+    from annotation.service import Service
+
+    return Service(open_database(data_dir), profile)
+
+
+def open_profile(profile: str | None, database: "Database") -> "Profile":
+    from annotation.versions import choose_profile
+
+    return choose_profile(database, profile)
+
+
+def read_file(
+    file: Path, original: str | None, rewritten: str | None, prompt: str | None = None, with_prompt: bool = True
+) -> "list[Row]":
+    from recover.files.columns import Columns
+    from recover.files.reader import read_rows
+
+    return read_rows(file, Columns(original, rewritten, prompt), with_prompt)

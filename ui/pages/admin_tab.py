@@ -1,0 +1,205 @@
+"""The Admin tab: labels, retraining, versions and the data map. All it shows is read from the database."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from plotly.io.json import to_json_plotly
+
+from annotation import jobs, labels, versions
+from annotation.readiness import readiness
+from annotation.service import Service
+from recover.pairs import digest
+from ui.pages import admin_view as view
+from ui.pages.access import OWNER_ONLY, Access
+from ui.pages.charts import data_map_chart, loss_chart
+from ui.pages.components import INTERNAL, panel
+from ui.pages.markup import USER_ERRORS, message
+from ui.pages.recover_view import running_models
+
+_REFRESH_SECONDS = 2
+Updates = dict[Any, Any]
+
+
+class JobControls:
+    """The buttons and status of one kind of job."""
+
+    def __init__(self, kind: str, label: str, variant: str) -> None:
+        self.kind, self.label = kind, label
+        with gr.Row(elem_classes="buttons"):
+            self.start = gr.Button(label, variant=variant, scale=0, min_width=180)
+            self.resume = gr.Button("Resume", variant="primary", visible=False, scale=0, min_width=140)
+            self.cancel = gr.Button("Cancel", variant="stop", visible=False, scale=0, min_width=140)
+        self.problem = panel("", f"{kind.replace(' ', '-')}-problem")
+        self.status = panel("", f"{kind.replace(' ', '-')}-status")
+        self.outputs = [self.start, self.resume, self.cancel, self.problem, self.status]
+
+
+class AdminTab:
+    def __init__(self, tab: gr.Tab, other_tab: gr.Tab, service: Service, access: Access, models: gr.HTML) -> None:
+        self._service, self._access, self._models = service, access, models
+        self._database, self._profile = service.database, service.profile
+        self._sent = gr.State({})
+        self._timer = gr.Timer(_REFRESH_SECONDS, active=False)
+        self._lay_out()
+        self._connect(tab, other_tab)
+
+    def _lay_out(self) -> None:
+        self._locked = panel("", "locked")
+        with gr.Column(visible=False, elem_id="admin") as self._content:
+            panel(
+                view.heading("Corrections", "Saved on the Recover tab, or added with “prompt-recovery import”."),
+                "labels-title",
+            )
+            self._labels = panel("", "labels")
+
+            panel(
+                view.heading(
+                    "Retrain",
+                    "Trains a version on your corrections while recovery goes on. It serves only if it is better.",
+                ),
+                "retrain-title",
+            )
+            self._minutes = gr.Number(jobs.DEFAULT_MINUTES, label="Time budget in minutes", elem_id="minutes")
+            self._outlook = panel("", "outlook")
+            self._retraining = JobControls(jobs.RETRAIN, "Retrain", "primary")
+            self._losses = gr.Plot(show_label=False, visible=False, elem_id="losses")
+            self._comparison = panel("", "comparison")
+
+            panel(
+                view.heading(
+                    "Versions",
+                    "Serve an earlier one to roll back. A download opens here, elsewhere, or with plain peft.",
+                ),
+                "versions-title",
+            )
+            self._versions = panel("", "versions")
+            with gr.Row(elem_classes="buttons"):
+                self._upload = gr.UploadButton("Load a version (.zip)", file_types=[".zip"], scale=0, min_width=220)
+            self._versions_problem = panel("", "versions-problem")
+
+            panel(
+                view.heading("Data map", "Finds labels that are probably wrong, within the time budget above."),
+                "map-title",
+            )
+            self._mapping = JobControls(jobs.DATA_MAP, "Draw the data map", "secondary")
+            self._map = gr.Plot(show_label=False, visible=False, elem_id="map")
+            self._doubtful = panel("", "doubtful")
+
+    def _connect(self, tab: gr.Tab, other_tab: gr.Tab) -> None:
+        outputs = [
+            *(self._sent, self._models, self._locked, self._content, self._labels, self._outlook, self._losses),
+            *(self._comparison, self._versions, self._versions_problem, self._map, self._doubtful),
+            *self._retraining.outputs,
+            *self._mapping.outputs,
+        ]
+        inputs = [self._minutes, self._sent]
+        gr.on([tab.select, self._timer.tick], self.refresh, inputs, outputs, **INTERNAL)
+        tab.select(self.start_watching, None, self._timer, **INTERNAL)
+        other_tab.select(self.stop_watching, None, self._timer, **INTERNAL)
+        for controls in (self._retraining, self._mapping):
+            kind = gr.State(controls.kind)
+            for button, handler in (
+                (controls.start, self.start),
+                (controls.resume, self.resume),
+                (controls.cancel, self.cancel),
+            ):
+                button.click(handler, [kind, *inputs], outputs, **INTERNAL)
+        self._versions.submit(self.serve_version, inputs, outputs, **INTERNAL)
+        self._upload.upload(self.load_version, [self._upload, *inputs], outputs, **INTERNAL)
+
+    def start_watching(self, request: gr.Request) -> gr.Timer:
+        return gr.Timer(active=self._access.is_owner(request))
+
+    def stop_watching(self) -> gr.Timer:
+        return gr.Timer(active=False)
+
+    def start(self, kind: str, minutes: float | None, sent: Updates, request: gr.Request) -> Updates:
+        return self._act(
+            lambda: jobs.start(self._database, self._profile, kind, minutes),
+            self._problem(kind),
+            minutes,
+            sent,
+            request,
+        )
+
+    def resume(self, kind: str, minutes: float | None, sent: Updates, request: gr.Request) -> Updates:
+        return self._act(lambda: jobs.resume(self._database, kind), self._problem(kind), minutes, sent, request)
+
+    def cancel(self, kind: str, minutes: float | None, sent: Updates, request: gr.Request) -> Updates:
+        return self._act(lambda: jobs.stop(self._database), self._problem(kind), minutes, sent, request)
+
+    def serve_version(self, minutes: float | None, sent: Updates, event: gr.EventData, request: gr.Request) -> Updates:
+        return self._act(
+            lambda: versions.serve_version(self._database, self._profile, event.value),
+            self._versions_problem,
+            minutes,
+            sent,
+            request,
+        )
+
+    def load_version(self, archive: str, minutes: float | None, sent: Updates, request: gr.Request) -> Updates:
+        return self._act(
+            lambda: versions.unpack(self._database, self._profile, Path(archive)),
+            self._versions_problem,
+            minutes,
+            sent,
+            request,
+        )
+
+    def _problem(self, kind: str) -> gr.HTML:
+        return (self._retraining if kind == jobs.RETRAIN else self._mapping).problem
+
+    def _act(
+        self, act: Callable[[], object], problem: gr.HTML, minutes: float | None, sent: Updates, request: gr.Request
+    ) -> Updates:
+        try:
+            self._access.require_owner(request)
+            act()
+        except USER_ERRORS as error:
+            return {problem: message(error, "error")}
+        return self.refresh(minutes, sent, request) | {problem: ""}
+
+    def refresh(self, minutes: float | None, sent: Updates, request: gr.Request) -> Updates:
+        """Sends only what changed: redrawing the rest would take the keyboard focus and a chart's hover away."""
+        if not self._access.is_owner(request):
+            return {self._locked: message(OWNER_ONLY)}
+        current = self._everything(minutes or jobs.DEFAULT_MINUTES)
+        marks = {component._id: digest(to_json_plotly(value)) for component, value in current.items()}
+        changed = {
+            component: value for component, value in current.items() if marks[component._id] != sent.get(component._id)
+        }
+        return changed | {self._sent: marks}
+
+    def _everything(self, minutes: float) -> Updates:
+        database, profile = self._database, self._profile
+        ready = readiness(database, profile)
+        current = jobs.latest(database)
+        busy = current is not None and current.status == jobs.RUNNING
+        retraining, mapping = (jobs.latest(database, kind) for kind in (jobs.RETRAIN, jobs.DATA_MAP))
+        losses = retraining.losses if retraining else []
+        points = mapping.result.get("points", []) if mapping else []
+        updates: Updates = {
+            self._content: gr.update(visible=True),
+            self._models: running_models(self._service.setup(), self._service.notices()),
+            self._labels: view.labels_summary(labels.counts(database), ready),
+            self._outlook: view.outlook(ready, minutes),
+            self._losses: gr.update(visible=bool(losses), value=loss_chart(losses) if losses else None),
+            self._comparison: view.comparison(retraining),
+            self._versions: view.versions_table(
+                versions.cards(database, profile), versions.serving_id(database, profile)
+            ),
+            self._map: gr.update(visible=bool(points), value=data_map_chart(points) if points else None),
+            self._doubtful: view.doubtful_labels(points) if points else "",
+        }
+        for controls, job in ((self._retraining, retraining), (self._mapping, mapping)):
+            resumable = jobs.can_resume(database, profile, controls.kind)
+            blocked = busy or (controls is self._retraining and bool(ready.shortfall))
+            updates |= {
+                controls.start: gr.update(interactive=not blocked, value="Start over" if resumable else controls.label),
+                controls.resume: gr.update(visible=resumable, interactive=not busy),
+                controls.cancel: gr.update(visible=job is not None and job.status == jobs.RUNNING),
+                controls.status: view.job_status(job),
+            }
+        return updates

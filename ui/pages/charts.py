@@ -1,0 +1,83 @@
+"""Plotly figures, in colours that read on a light and on a dark page."""
+
+import html
+import textwrap
+from collections.abc import Sequence
+from itertools import cycle, groupby
+from typing import Any
+
+import plotly.graph_objects as go
+
+from recover import Recovery
+
+_ACCENT, _MUTED, _GRID = "#0d9488", "#7b8494", "rgba(128, 136, 150, 0.2)"
+_REGION_COLOURS = {"easy": _ACCENT, "ambiguous": "#d97706", "hard": "#e11d48"}
+
+
+def _figure(x_title: str, y_title: str, legend: bool = False) -> go.Figure:
+    axis = {"gridcolor": _GRID, "zeroline": False, "fixedrange": True, "automargin": True}
+    return go.Figure(
+        layout={
+            "template": "none",
+            "height": 280,
+            "margin": {"l": 56, "r": 16, "t": 16, "b": 48},
+            "paper_bgcolor": "rgba(0,0,0,0)",
+            "plot_bgcolor": "rgba(0,0,0,0)",
+            "font": {"color": _MUTED, "family": "system-ui, sans-serif"},
+            "xaxis": axis | {"title": x_title},
+            "yaxis": axis | {"title": y_title},
+            "showlegend": legend,
+            "legend": {"orientation": "h", "y": 1.15},
+        }
+    )
+
+
+def _hover(text: str) -> str:
+    return "<br>".join(html.escape(line, quote=False) for line in textwrap.wrap(text, 44, max_lines=5))
+
+
+def candidates_chart(result: Recovery) -> go.Figure:
+    candidates = result.candidates
+    figure = _figure("Perplexity (lower is better)", "SCS" if result.has_reference else "Expected SCS (estimate)")
+    return figure.add_scatter(
+        x=[one.perplexity for one in candidates],
+        y=[one.shown_scs for one in candidates],
+        text=[str(rank) for rank in range(1, len(candidates) + 1)],
+        hovertext=[_hover(one.prompt) for one in candidates],
+        hoverinfo="text",
+        mode="markers+text",
+        textfont={"color": "white"},
+        marker={"size": 24, "color": [_ACCENT] + [_MUTED] * (len(candidates) - 1)},
+        cliponaxis=False,
+    )
+
+
+def loss_chart(losses: Sequence[Sequence[Any]]) -> go.Figure:
+    """From (phase, share done, loss) points: a line for each model."""
+    figure = _figure("Share of training done", "Loss (lower is better)", legend=True)
+    for (phase, points), colour in zip(
+        groupby(losses, lambda point: point[0]), cycle(_REGION_COLOURS.values()), strict=False
+    ):
+        _, done, loss = zip(*points, strict=True)
+        figure.add_scatter(x=done, y=loss, name=_hover(phase), mode="lines", line={"color": colour})
+    return figure.update_xaxes(range=[0, 1], tickformat=".0%")
+
+
+def data_map_chart(points: Sequence[dict[str, Any]]) -> go.Figure:
+    figure = _figure("Variability between passes", "Confidence in the label", legend=True)
+    for region, colour in _REGION_COLOURS.items():
+        own = [point for point in points if point["region"] == region]
+        figure.add_scatter(
+            x=[point["variability"] for point in own],
+            y=[point["confidence"] for point in own],
+            hovertext=[_hover(point["prompt"]) for point in own],
+            hoverinfo="text",
+            name=region,
+            mode="markers",
+            marker={
+                "color": colour,
+                "opacity": 0.7,
+                "symbol": ["x" if point["doubtful"] else "circle" for point in own],
+            },
+        )
+    return figure

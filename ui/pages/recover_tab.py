@@ -1,0 +1,161 @@
+"""The Recover tab, and the `/recover` endpoint."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import gradio as gr
+
+from annotation.labels import owner_name, save_correction
+from annotation.service import Service
+from recover import InputError, Recovery
+from recover.pairs import check_pair, pair_key
+from ui.pages import recover_view as view
+from ui.pages.access import Access
+from ui.pages.charts import candidates_chart
+from ui.pages.components import INTERNAL, STATIC, panel
+from ui.pages.markup import USER_ERRORS, message
+
+EXAMPLES = json.loads((STATIC / "examples.json").read_bytes())
+_ENGINE_QUEUE: dict[str, Any] = {"concurrency_id": "engine", "concurrency_limit": 1}
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The answer on a page, and the pair it belongs to."""
+
+    key: str
+    result: Recovery
+
+
+class RecoverTab:
+    def __init__(self, page: gr.Blocks, service: Service, access: Access, models: gr.HTML) -> None:
+        self._service, self._access, self._models = service, access, models
+        self._shown = gr.State()
+        self._lay_out()
+        self._connect(page)
+        gr.api(self.recover_api, api_name="recover", **_ENGINE_QUEUE)
+
+    def _lay_out(self) -> None:
+        with gr.Row():
+            self._original = _text_box("Original text", "The text before it was rewritten", "original")
+            self._rewritten = _text_box("Rewritten text", "What the language model made of it", "rewritten")
+        with gr.Row(elem_id="examples"):
+            gr.HTML("Try an example:", padding=False, elem_id="examples-label")
+            self._examples = [gr.Button(example["name"], size="sm", scale=0, min_width=0) for example in EXAMPLES]
+        with gr.Row(elem_id="ask"):
+            self._reference = gr.Textbox(
+                label="Reference prompt (optional)",
+                placeholder="If you know the true prompt, candidates are scored against it",
+                max_lines=1,
+                elem_id="reference",
+                scale=3,
+            )
+            self._go = gr.Button("Recover the prompt", variant="primary", elem_id="go", min_width=220)
+        self._answer = panel(view.empty(), "answer")
+        with gr.Row(visible=False) as self._details:
+            with gr.Column(min_width=300) as self._saving:
+                self._correction = gr.Textbox(
+                    label="Know better? Correct the prompt",
+                    lines=1,
+                    max_lines=5,
+                    interactive=True,
+                    elem_id="correction",
+                )
+                self._save = gr.Button("Save correction")
+                self._saved = panel("", "saved")
+            self._chart = gr.Plot(show_label=False, elem_id="chart", min_width=300)
+        self._terms = panel("", "terms")
+
+    def _connect(self, page: gr.Blocks) -> None:
+        texts = [self._original, self._rewritten, self._reference]
+        outputs = [
+            self._answer,
+            self._details,
+            self._saving,
+            self._chart,
+            self._correction,
+            self._saved,
+            self._shown,
+            self._models,
+        ]
+        filled = [
+            # The texts are put in by the browser, so they travel once.
+            button.click(None, None, texts, js=f"() => {json.dumps([example['original'], example['rewritten'], ''])}")
+            for button, example in zip(self._examples, EXAMPLES, strict=True)
+        ]
+        triggers = [self._go.click, *(box.submit for box in texts), *(event.then for event in filled)]
+        gr.on(triggers, self.show_answer, texts, outputs, concurrency_limit=4, trigger_mode="always_last", **INTERNAL)
+
+        pair = [self._original, self._rewritten, self._shown]
+        gr.on(
+            [self._save.click, self._correction.submit], self.save, [*pair, self._correction], self._saved, **INTERNAL
+        )
+        self._answer.submit(self.accept, pair, [self._saved, self._correction], **INTERNAL)
+
+        page.load(self.introduce, None, [self._models, self._terms], **INTERNAL)
+        page.load(
+            None, None, texts, js="() => JSON.parse(localStorage.getItem('prompt-recovery-texts')) ?? ['', '', '']"
+        )
+        keep = "(...texts) => localStorage.setItem('prompt-recovery-texts', JSON.stringify(texts))"
+        gr.on([box.change for box in texts], None, texts, None, js=keep)
+
+    def introduce(self, request: gr.Request) -> tuple[str, str]:
+        owner = self._access.is_owner(request)
+        return self._running(owner), view.saving_terms(owner, owner_name())
+
+    def _running(self, owner: bool) -> str:
+        return view.running_models(self._service.setup(owner), self._service.notices())
+
+    def show_answer(self, original: str, rewritten: str, reference: str, request: gr.Request) -> Iterator[dict[Any, Any]]:
+        owner = self._access.is_owner(request)
+        cleared = {self._details: gr.update(visible=False), self._shown: None, self._saved: ""}
+        try:
+            check_pair(original, rewritten)
+            yield cleared | {self._answer: view.working()}
+            yield {self._answer: view.working(self._service.first_answer(original, rewritten, owner))}
+            result = self._service.recover(original, rewritten, (reference or "").strip(), owner)
+        except USER_ERRORS as error:
+            yield cleared | {self._answer: message(error, "error")}
+            return
+        yield {
+            self._answer: view.answer(result, owner),
+            self._details: gr.update(visible=True),
+            self._saving: gr.update(visible=owner),
+            self._chart: gr.update(value=candidates_chart(result), visible=result.perplexity is not None),
+            self._correction: result.rewrite_prompt,
+            self._shown: Shown(pair_key(original, rewritten), result),
+            self._models: self._running(owner),
+        }
+
+    def recover_api(self, original: str, rewritten: str, request: gr.Request) -> dict[str, Any]:
+        """Ranked candidates for the prompt that turned `original` into `rewritten`, or an `error`."""
+        try:
+            return self._service.recover(original, rewritten, for_team=self._access.is_owner(request)).to_dict()
+        except USER_ERRORS as error:
+            return {"error": str(error)}
+
+    def save(self, original: str, rewritten: str, shown: Shown | None, prompt: str, request: gr.Request) -> str:
+        try:
+            self._access.require_owner(request)
+            check_pair(original, rewritten)
+            if shown and shown.key != pair_key(original, rewritten):
+                raise InputError("The texts have changed since this answer. Recover again, then save.")
+            save_correction(
+                self._service.database, original, rewritten, prompt, owner_name(), shown.result if shown else None
+            )
+        except USER_ERRORS as error:
+            return message(f"Not saved. {error}", "error")
+        return message(
+            f"Saved: “{prompt.strip()}” It will lead the answer the next time you ask about this pair.", "success"
+        )
+
+    def accept(
+        self, original: str, rewritten: str, shown: Shown | None, event: gr.EventData, request: gr.Request
+    ) -> tuple[str, str]:
+        return self.save(original, rewritten, shown, event.value, request), event.value
+
+
+def _text_box(label: str, placeholder: str, name: str) -> gr.Textbox:
+    return gr.Textbox(label=label, placeholder=placeholder, lines=7, max_lines=7, autoscroll=False, elem_id=name)

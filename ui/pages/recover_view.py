@@ -1,0 +1,111 @@
+"""What the Recover tab shows in each of its states."""
+
+from pathlib import Path
+
+from annotation.service import Setup
+from recover import Candidate, Recovery
+from recover.result import BANK, LABELS, SAVED
+from ui.pages.markup import Html, action, hint, join, message, table, tag
+
+_SOURCES = {
+    BANK: "a stock of known instructions",
+    LABELS: "prompts you saved or imported",
+    SAVED: "what you saved for this pair",
+}
+
+
+def empty() -> Html:
+    return tag(
+        "div",
+        tag("strong", "The likely prompts will appear here."),
+        hint("Paste a text and its rewrite, or try an example."),
+        class_="empty",
+    )
+
+
+def working(first_answer: str | None = None) -> Html:
+    return tag(
+        "div",
+        tag("span", "First guess" if first_answer else "Reading the texts", class_="eyebrow"),
+        tag("p", first_answer or "…", class_="best-prompt", dir="auto"),
+        tag("p", tag("span", class_="spinner"), "The language models are looking for better ones.", class_="hint"),
+        class_="best working",
+        role="status",
+    )
+
+
+def answer(result: Recovery, can_save: bool) -> Html:
+    best = result.candidates[0]
+    scs_name = "SCS" if result.has_reference else "Expected SCS"
+    rows = (
+        [
+            rank,
+            tag("span", one.prompt, dir="auto"),
+            f"{one.shown_scs:.2f}",
+            f"{one.perplexity:.1f}" if one.perplexity else "–",
+            ", ".join(one.sources),
+            _actions(one, can_save),
+        ]
+        for rank, one in enumerate(result.candidates, 1)
+    )
+    headline = tag(
+        "div",
+        tag("span", "Your saved correction" if SAVED in best.sources else "Most likely prompt", class_="eyebrow"),
+        tag("p", best.prompt, class_="best-prompt", dir="auto"),
+        tag(
+            "div",
+            hint(f"{scs_name} {best.shown_scs:.2f}", None if result.has_reference else " (an estimate)"),
+            _actions(best, can_save, True),
+            class_="best-foot",
+        ),
+        class_="best",
+        role="status",
+    )
+    candidates = table(["#", "Candidate", scs_name, "Perplexity", "From", ""], rows, "candidates")
+    return join([headline, *map(hint, result.notes), candidates, _glossary(result)])
+
+
+def _actions(candidate: Candidate, can_save: bool, primary: bool = False) -> Html:
+    buttons = [action("Copy", "copy", candidate.prompt)]
+    if can_save:
+        buttons += [action("Edit", "edit", candidate.prompt), action("Accept", "accept", candidate.prompt, primary)]
+    return tag("span", *buttons, class_="actions")
+
+
+def _glossary(result: Recovery) -> Html:
+    scs = (
+        ("SCS", "how close in meaning a candidate is to your reference prompt, from 0 to 1.")
+        if result.has_reference
+        else ("Expected SCS", "an estimate of how close in meaning a candidate is to the true prompt, from 0 to 1.")
+    )
+    used = {source for one in result.candidates for source in one.sources}
+    sources = "".join(f"; “{name}” is {meaning}" for name, meaning in _SOURCES.items() if name in used)
+    terms = [
+        scs,
+        ("Perplexity", "how surprising the rewrite is, given this prompt. Lower explains it better."),
+        ("From", f"the model that proposed it{sources}."),
+    ]
+    return tag("div", *(hint(tag("b", term), f": {meaning}") for term, meaning in terms), class_="glossary")
+
+
+def saving_terms(can_save: bool, author: str) -> Html:
+    if not can_save:
+        return hint("Nothing you paste is stored on the server. Only the owner of this app can save corrections.")
+    return hint(
+        "Your texts stay in this browser until you accept or save. That stores both texts, the prompt, the candidates "
+        f"shown and your account name ({author}) on this computer. Anyone who uses the app on this computer can see "
+        "and export them, and they may be used for training."
+    )
+
+
+def running_models(setup: Setup, notices: list[str]) -> Html:
+    engine = setup.engine
+    proposers = " and ".join(Path(one.model).name for one in engine.team.proposers(setup.version))
+    parts = [
+        f"Profile {engine.profile.name} on the {'CPU' if engine.device == 'cpu' else 'GPU'}",
+        f"proposed by {proposers or 'the prompt bank alone'}",
+        f"perplexity by {Path(engine.team.scorer).name}" if engine.team.scorer else "no perplexity",
+        f"SCS by {Path(engine.profile.encoder).name}",
+        f"version {setup.version.card.id}",
+    ]
+    return join([hint(" · ".join(parts)), *(message(notice, "warning") for notice in notices)])

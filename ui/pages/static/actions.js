@@ -1,0 +1,21 @@
+// Handles the buttons of `markup.action`. Gradio runs this with `element` and `trigger` in scope.
+element.addEventListener("click", async (event) => {
+  const button = event.target.closest("button[data-action]");
+  if (!button) return;
+  const { action, value } = button.dataset;
+  if (action === "copy") {
+    // Browsers offer the clipboard only on localhost and over HTTPS.
+    if (!navigator.clipboard) return void prompt("Copy this prompt:", value);
+    await navigator.clipboard.writeText(value);
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  } else if (action === "edit") {
+    const box = document.querySelector("#correction textarea");
+    box.value = value;
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+    box.focus();
+  } else {
+    trigger("submit", { value });
+    if (action === "accept") document.querySelector("#saved").scrollIntoView({ behavior: "smooth", block: "center" });
+  }
+});

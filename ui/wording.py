@@ -1,0 +1,17 @@
+"""Sentences that the page and the commands share."""
+
+from recover.version_card import Card
+
+
+def describe_data(card: Card) -> str:
+    if card.stage == 1:
+        return f"Stage 1: {card.data.get('triples', 0):,} model-written triples."
+    return f"Stage 2: {card.data.get('labels', 0):,} labels."
+
+
+def describe_scores(card: Card) -> str:
+    scores = card.scores
+    if not {"scs", "best_constant"} <= scores.keys():
+        return ""
+    rows = f"{card.data.get('validation', 0):,} held-out {'triples' if card.stage == 1 else 'labels'}"
+    return f"SCS {scores['scs']:.3f} on {rows} (best constant {scores['best_constant']:.3f})."
