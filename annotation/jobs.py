@@ -17,14 +17,14 @@ from sqlalchemy.orm import Session
 from annotation import labels
 from annotation.readiness import FEWEST_LABELS, TooFewLabels, remember_sides, split_labels
 from recover import Example, InputError
-from recover.files.jsonl import resume_jsonl, write_jsonl
+from recover.files.jsonl import read_jsonl, write_jsonl
 from recover.profile import Profile
 from storage.database import Database
 from storage.tables import Job, now
 
 STAGE1, RETRAIN, DATA_MAP = "stage 1", "retraining", "data map"
 RUNNING, FINISHED, CRASHED, CANCELLED = "running", "finished", "crashed", "cancelled"
-DEFAULT_MINUTES = 45
+DEFAULT_MINUTES = 30
 MAX_MINUTES = 7 * 24 * 60
 _FEWEST_MAPPED = FEWEST_LABELS // 4
 _ENDING_SECONDS = 10
@@ -39,7 +39,7 @@ def work_folder(database: Database, job_id: int) -> Path:
 
 def frozen_rows(database: Database, job: Job, name: str) -> list[Example]:
     """The labels as they were when the job began, so that a resumed job trains on the same."""
-    return [Example(**row) for row in resume_jsonl(work_folder(database, job.id) / f"{name}.jsonl")]
+    return [Example(**row) for row in read_jsonl(work_folder(database, job.id) / f"{name}.jsonl")]
 
 
 def budget(minutes: float | None) -> float:

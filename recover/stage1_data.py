@@ -1,16 +1,16 @@
 """The model-written data of stage 1: a folder with `triples/*.jsonl` and `instructions/*.txt`."""
 
-import json
 from functools import cache
 from pathlib import Path
 
+from recover.files.jsonl import read_jsonl
 from recover.pairs import Example
 
 
 @cache
 def read_triples(folder: Path) -> tuple[Example, ...]:
     files = sorted(folder.glob("triples/*.jsonl"))
-    rows = (json.loads(line) for path in files for line in path.read_bytes().splitlines())
+    rows = (row for path in files for row in read_jsonl(path))
     return tuple(Example(row["original_text"], row["rewritten_text"], row["rewrite_prompt"]) for row in rows)
 
 

@@ -83,7 +83,11 @@ def test_evaluate_looks_nothing_up_and_counts_trained_rows_apart(tiny, run, prof
     run("import", file)
 
     assert json.loads(run("evaluate", file, "--json")[1])["groups"] == before
-    assert {name: group["rows"] for name, group in before.items()} == {"all": 8, "no preamble": 8, "seen in training": 5}
+    assert {name: group["rows"] for name, group in before.items()} == {
+        "all": 8,
+        "no preamble": 8,
+        "seen in training": 5,
+    }
     assert before["all"]["scs"]["mean"] < 0.7 < before["seen in training"]["scs"]["mean"]
     assert "Best constant" in run("evaluate", file)[1]
 

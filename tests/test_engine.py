@@ -62,7 +62,9 @@ def test_a_saved_prompt_leads(engine):
 def test_a_near_example_is_a_candidate_and_a_shot(engine):
     label = Example("A planted original", "A planted rewrite", ROW.rewrite_prompt)
     model, inputs = engine.team.model(engine.profile.scorer), []
-    hook = model.network.register_forward_pre_hook(lambda _, __, kwargs: inputs.append(kwargs["input_ids"]), with_kwargs=True)
+    hook = model.network.register_forward_pre_hook(
+        lambda _, __, kwargs: inputs.append(kwargs["input_ids"]), with_kwargs=True
+    )
     result = engine.recover(*PAIR, examples=engine.examples([label]))
     hook.remove()
 
@@ -88,7 +90,11 @@ def test_bad_input_names_its_cause(engine, original, rewritten, cause):
         engine.recover(original, rewritten)
 
 
-TEXT = st.lists(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0")) | st.sampled_from(["</s>", "<bos>", "{}", "<b>", "海🙂", "- ", "\n"]), min_size=1).map("".join)
+TEXT = st.lists(
+    st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"))
+    | st.sampled_from(["</s>", "<bos>", "{}", "<b>", "海🙂", "- ", "\n"]),
+    min_size=1,
+).map("".join)
 
 
 @given(TEXT, TEXT)
@@ -149,7 +155,12 @@ def test_the_engine_runs_without_gradio_and_sqlalchemy(profile):
 )
 def test_cleaning_keeps_the_evidence(rewrite, preamble, refused, forms):
     evidence = clean("The sea.", rewrite)
-    assert (evidence.rewrite, evidence.preamble, evidence.refused, evidence.forms) == (rewrite.strip(), preamble, refused, forms)
+    assert (evidence.rewrite, evidence.preamble, evidence.refused, evidence.forms) == (
+        rewrite.strip(),
+        preamble,
+        refused,
+        forms,
+    )
 
 
 def test_the_window_moves_to_a_late_difference():

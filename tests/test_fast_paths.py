@@ -30,7 +30,8 @@ def calls(model):
     """(tokens in, rows of logits out) of each forward pass."""
     seen = []
     hook = model.network.register_forward_hook(
-        lambda _, __, kwargs, output: seen.append((kwargs["input_ids"].numel(), output.logits.shape[1])), with_kwargs=True
+        lambda _, __, kwargs, output: seen.append((kwargs["input_ids"].numel(), output.logits.shape[1])),
+        with_kwargs=True,
     )
     yield seen
     hook.remove()
@@ -91,7 +92,10 @@ def test_samples_follow_the_models_probabilities(model):
 
 
 def test_training_loss_is_on_the_answer_only_whatever_the_padding(model):
-    lessons = [Lesson(model.chat(text), model.encode(prompt)) for text, prompt in zip(["a", "river " * 9], PROMPTS, strict=False)]
+    lessons = [
+        Lesson(model.chat(text), model.encode(prompt))
+        for text, prompt in zip(["a", "river " * 9], PROMPTS, strict=False)
+    ]
 
     plain = [plain_loss(model, one.context, one.answer) for one in lessons]
     assert answer_losses(model.network, lessons).tolist() == pytest.approx(plain, abs=1e-4)

@@ -47,7 +47,11 @@ def read(tmp_path):
         ("a.csv", table(["ID", " Original Text ", "REWRITE_TEXT", "Prompt"]), "utf-8"),
         ("a.csv", table([*HEADER, ""], [[*row, ""] for row in CELLS], lineterminator="\n"), "utf-8"),
         ("a.jsonl", lines(), "utf-8"),
-        ("a.jsonl", "\n" + lines(["id", "originalText", "rewritten", "instruction"]).replace("\n", "\r\n"), "utf-8-sig"),
+        (
+            "a.jsonl",
+            "\n" + lines(["id", "originalText", "rewritten", "instruction"]).replace("\n", "\r\n"),
+            "utf-8-sig",
+        ),
         ("a.json", f"[{','.join(lines().splitlines())}]", "utf-8"),
     ],
     ids=range(11),
@@ -96,7 +100,9 @@ def test_a_bad_row_gets_its_own_error(read):
 CELL = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0")).map(lambda text: f"<{text}>")
 
 
-@given(st.lists(st.tuples(CELL, CELL.map(lambda text: text * 2 + "!")), min_size=1, max_size=5), st.sampled_from(",;\t"))
+@given(
+    st.lists(st.tuples(CELL, CELL.map(lambda text: text * 2 + "!")), min_size=1, max_size=5), st.sampled_from(",;\t")
+)
 def test_cells_come_back_character_for_character(read, cells, separator):
     rows = read("a.csv", table(HEADER[1:3], cells, delimiter=separator))
     assert [(row.original, row.rewritten) for row in rows] == cells
@@ -109,7 +115,9 @@ def echo(original, rewritten):
 ROWS = [Row(1, "a", "first"), Row(2, error="Broken."), Row(3, "a", "second"), Row(4, "a", "=third", extra={"id": "-1"})]
 
 
-@pytest.mark.parametrize(("setup", "asked_again"), [("same", ["second", "=third"]), ("new", ["first", "second", "=third"])])
+@pytest.mark.parametrize(
+    ("setup", "asked_again"), [("same", ["second", "=third"]), ("new", ["first", "second", "=third"])]
+)
 def test_a_batch_resumes_only_what_the_same_setup_answered(tmp_path, setup, asked_again):
     out, asked = tmp_path / "out.jsonl", []
 
@@ -131,4 +139,10 @@ def test_a_batch_resumes_only_what_the_same_setup_answered(tmp_path, setup, aske
 
 def test_a_submission_keeps_ids_and_holds_no_formula(tmp_path):
     run_batch(ROWS, tmp_path / "out.csv", echo, "")
-    assert (tmp_path / "out.csv").read_text().split() == ["id,rewrite_prompt", "0,first", "1,", "2,second", "-1,'=third"]
+    assert (tmp_path / "out.csv").read_text().split() == [
+        "id,rewrite_prompt",
+        "0,first",
+        "1,",
+        "2,second",
+        "-1,'=third",
+    ]

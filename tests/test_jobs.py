@@ -131,7 +131,9 @@ def test_a_senseless_budget_is_refused(database, profile, minutes):
         jobs.start(database, profile, jobs.STAGE1, minutes)
 
 
-@pytest.mark.parametrize(("left_out", "cause"), [("card.json", "no card"), ("bank.json", "damaged"), ("adapter_model", "lacks")])
+@pytest.mark.parametrize(
+    ("left_out", "cause"), [("card.json", "no card"), ("bank.json", "damaged"), ("adapter_model", "lacks")]
+)
 def test_an_incomplete_version_is_refused(database, profile, tmp_path, left_out, cause):
     with zipfile.ZipFile(tmp_path / "v.zip", "w") as archive:
         for path in profile.version.rglob("*.*"):

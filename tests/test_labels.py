@@ -86,9 +86,16 @@ def test_an_import_adds_nothing_twice_and_never_overrides_a_label(database, add_
 
 
 def test_other_columns_come_back_without_displacing_the_label(database):
-    import_rows(database, [Row(1, "a", "b", "True.", {"id": "007", "rewrite_prompt": "Guess.", "odd": "\ud83d"})], "ada")
+    import_rows(
+        database, [Row(1, "a", "b", "True.", {"id": "007", "rewrite_prompt": "Guess.", "odd": "\ud83d"})], "ada"
+    )
     (line,) = exported(database)
-    assert [line[name] for name in ("id", "rewrite_prompt", "imported rewrite_prompt", "odd")] == ["007", "True.", "Guess.", "\ud83d"]
+    assert [line[name] for name in ("id", "rewrite_prompt", "imported rewrite_prompt", "odd")] == [
+        "007",
+        "True.",
+        "Guess.",
+        "\ud83d",
+    ]
 
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"))

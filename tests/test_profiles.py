@@ -128,7 +128,12 @@ def test_a_version_for_other_models_is_refused_by_name(profile, models, database
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("scorer = ", "not valid TOML"), ("sampels = 3", "sampels"), ("retrieved = 0", "needs a proposer"), (None, "no profile")],
+    [
+        ("scorer = ", "not valid TOML"),
+        ("sampels = 3", "sampels"),
+        ("retrieved = 0", "needs a proposer"),
+        (None, "no profile"),
+    ],
 )
 def test_a_bad_profile_names_its_cause(tmp_path, text, cause):
     if text:

@@ -38,7 +38,11 @@ def quiet(*_):
 def retrain(profile, rows, folder, seconds=600):
     engine = Engine.load(profile)
     data = split(rows, 30)
-    return engine, data, *train_stage2(engine, data, engine.shipped, engine.shipped, folder / "version", folder, seconds, quiet)
+    return (
+        engine,
+        data,
+        *train_stage2(engine, data, engine.shipped, engine.shipped, folder / "version", folder, seconds, quiet),
+    )
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +57,9 @@ def test_a_taught_prompt_is_recovered_on_a_new_text(retrained):
 
     def proposed(version):
         firsts = (engine.recover(r.original_text, r.rewritten_text, version=version).candidates[0] for r in fresh)
-        return [one.prompt == row.rewrite_prompt and "llama" in one.sources for one, row in zip(firsts, fresh, strict=True)]
+        return [
+            one.prompt == row.rewrite_prompt and "llama" in one.sources for one, row in zip(firsts, fresh, strict=True)
+        ]
 
     assert np.mean(proposed(version)) > 0.7
     assert not any(proposed(engine.shipped))
@@ -166,7 +172,9 @@ def test_the_data_map_points_at_swapped_labels(profile, tmp_path):
     doubted = {point.key for point in points if point.doubtful}
     assert len(doubted & swapped) >= 0.4 * len(swapped) > len(doubted - swapped)
     assert {point.region for point in points} == {"easy", "ambiguous", "hard"}
-    confidence = {is_wrong: np.mean([p.confidence for p in points if (p.key in swapped) == is_wrong]) for is_wrong in (0, 1)}
+    confidence = {
+        is_wrong: np.mean([p.confidence for p in points if (p.key in swapped) == is_wrong]) for is_wrong in (0, 1)
+    }
     assert confidence[1] < confidence[0]
 
 
@@ -239,7 +247,7 @@ def test_synthesis_resumes_without_repeating(engine, profile, tmp_path):
     short = profile.model_copy(update={"rewrite_tokens": 12})
     verdicts = synthesize(model, short, out, 32)
     first = out.read_bytes()
-    out.write_bytes(first + b'{"cut off')
+    out.write_bytes(first + b'{"attempt": 3')
     verdicts += synthesize(model, short, out, 160)
 
     attempts = [json.loads(line)["attempt"] for line in out.read_bytes().splitlines()]
@@ -252,5 +260,7 @@ def test_synthesis_resumes_without_repeating(engine, profile, tmp_path):
 def test_synthesis_drops_what_teaches_nothing(engine, profile):
     model, original = engine.team.model(profile.scorer), "The river froze early this winter, and the bridge closed."
     rewrites = ["", "I'm sorry, but I cannot fulfill this request.", f"Sure: {original}", "An earlier rewrite, again."]
-    verdicts = Counter(judge(model, profile, Example(original, text, "Do it."), ["An earlier rewrite again."]) for text in rewrites)
+    verdicts = Counter(
+        judge(model, profile, Example(original, text, "Do it."), ["An earlier rewrite again."]) for text in rewrites
+    )
     assert list(verdicts) == ["empty", "refusal", "copy", "near-duplicate"]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from ui.commands import answering, data, training
-from ui.commands.terminal import say
+from ui.commands.terminal import Messages, say
 
 app = typer.Typer(
     help="Given a text and a language model's rewrite of it, recover the instruction.",
@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for package in ("recover", "annotation"):
         logger = logging.getLogger(package)
         logger.setLevel(logging.INFO)
-        logger.handlers = [logging.StreamHandler()]
+        logger.handlers = [Messages()]
     try:
         app(arguments, prog_name="prompt-recovery")
     except (RecoveryError, StorageError, OSError) as error:

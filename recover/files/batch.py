@@ -35,7 +35,7 @@ def run_batch(
     `setup` names whatever else decides the answers; a journal from another setup is not used.
     """
     journal = out.with_name(f"{out.name}.partial")
-    known = {entry["key"]: entry["answer"] for entry in resume_jsonl(journal)}
+    known = {entry["key"]: entry["answer"] for entry in resume_jsonl(journal, "key")}
     answers = []
     for row in rows:
         key = digest(setup, pair_key(row.original, row.rewritten))

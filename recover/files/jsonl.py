@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+from recover.errors import InputError
+
 
 def _write(file: TextIO, records: Iterable[dict[str, Any]]) -> None:
     file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
@@ -38,12 +40,22 @@ def append_jsonl(path: Path, records: Iterable[dict[str, Any]]) -> None:
         _write(file, records)
 
 
-def resume_jsonl(path: Path) -> list[dict[str, Any]]:
-    """The records appended so far. A last line that an interruption cut short is removed."""
+def resume_jsonl(path: Path, field: str) -> list[dict[str, Any]]:
+    """The records appended so far. A last line that an interruption cut short is removed.
+
+    A file whose records do not begin with `field` is someone else's, and is left as it is.
+    """
     with path.open("a+b") as file:
         file.seek(0)
         content = file.read()
-        whole = content[: content.rfind(b"\n") + 1]
-        records = [json.loads(line) for line in whole.splitlines()]
-        file.truncate(len(whole))
-    return records
+        whole, _, rest = content.rpartition(b"\n")
+        lines = whole.splitlines()
+        start = f'{{"{field}"'.encode()
+        if not all(line.startswith(start) for line in lines) or not start.startswith(rest[: len(start)]):
+            raise InputError(f"{path} was not written by this command. Move it, or name another file.")
+        file.truncate(len(content) - len(rest))
+    return [json.loads(line) for line in lines]
+
+
+def read_jsonl(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import logging
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -124,7 +123,7 @@ def _table_records(text: str, chosen: Columns) -> Iterator[Record]:
     lines = io.StringIO(text, newline="").readlines()
     above, separator = _find_header(lines, chosen)
     # "a, b" in the header means that the space belongs to the separator, not to the cells.
-    spaced = bool(lines) and re.search(f"{re.escape(separator)} ", lines[above]) is not None
+    spaced = bool(lines) and lines[above].count(separator) == lines[above].count(f"{separator} ")
     reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=spaced, strict=True)
     header: list[str] = []
     while True:

@@ -27,7 +27,9 @@ class LanguageModel:
             ).eval()
         self._as_text = special_token_breaker(self.tokenizer)
         self._peft: Any = None
-        self._adapter: Path | None = None
+        self._loaded: Path | None = None
+        self.adapter: Path | None = None
+        """The adapter that is on."""
 
         before, after = (template or self._own_template()).split("{}")
         self.turn_start = self._tokenize(before)
@@ -73,16 +75,19 @@ class LanguageModel:
 
     def use_adapter(self, folder: Path | None) -> None:
         """Run with this adapter, or as the base model. The last adapter stays loaded while it is off."""
-        if folder and folder != self._adapter:
+        if folder == self.adapter:
+            return
+        if folder and folder != self._loaded:
             self.drop_adapter()
             self._peft = PeftModel.from_pretrained(self.network, folder, autocast_adapter_dtype=False).eval()
-            self._adapter = folder
-        if self._peft and folder:
+            self._loaded = folder
+        if folder:
             self._peft.base_model.enable_adapter_layers()
-        elif self._peft:
+        else:
             self._peft.base_model.disable_adapter_layers()
+        self.adapter = folder
 
     def drop_adapter(self) -> None:
         if self._peft:
             self._peft.unload()
-        self._peft = self._adapter = None
+        self._peft = self._loaded = self.adapter = None

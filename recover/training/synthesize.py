@@ -36,11 +36,8 @@ def synthesize(
     originals = sorted({triple.original_text for triple in read_triples(profile.data)})
     if not originals:
         raise InputError(f"{profile.data} has no triples to take originals from.")
-    try:
-        earlier = resume_jsonl(out)
-        first = max((row["attempt"] for row in earlier), default=-1) + 1
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{out} was not written by `synthesize`. Name a new file.") from error
+    earlier = resume_jsonl(out, "attempt")
+    first = earlier[-1]["attempt"] + 1 if earlier else 0
     rewrites = [row["rewritten_text"] for row in earlier]
     verdicts: Counter[str] = Counter()
     model.use_adapter(None)
@@ -55,7 +52,7 @@ def synthesize(
             verdicts[verdict] += 1
             if verdict == KEPT:
                 rewrites.append(triple.rewritten_text)
-                kept.append(asdict(triple) | {"model": model.name, "attempt": number})
+                kept.append({"attempt": number, "model": model.name} | asdict(triple))
         append_jsonl(out, kept)
         on_progress(numbers.stop)
     return verdicts

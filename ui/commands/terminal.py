@@ -1,5 +1,6 @@
 """Results go to standard output; progress and messages go to standard error."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,11 @@ def _printable(text: str) -> str:
 
 def say(message: str) -> None:
     _console(stderr=True).print(_printable(message), soft_wrap=True)
+
+
+class Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
 
 
 def show(message: str) -> None:

@@ -28,7 +28,7 @@ class JobControls:
     def __init__(self, kind: str, label: str, variant: str) -> None:
         self.kind, self.label = kind, label
         with gr.Row(elem_classes="buttons"):
-            self.start = gr.Button(label, variant=variant, scale=0, min_width=180)
+            self.start = gr.Button(label, variant=variant, scale=0, min_width=220)
             self.resume = gr.Button("Resume", variant="primary", visible=False, scale=0, min_width=140)
             self.cancel = gr.Button("Cancel", variant="stop", visible=False, scale=0, min_width=140)
         self.problem = panel("", f"{kind.replace(' ', '-')}-problem")

@@ -20,7 +20,7 @@ def _figure(x_title: str, y_title: str, legend: bool = False) -> go.Figure:
         layout={
             "template": "none",
             "height": 280,
-            "margin": {"l": 56, "r": 16, "t": 16, "b": 48},
+            "margin": {"l": 56, "r": 16, "t": 16, "b": 60},
             "paper_bgcolor": "rgba(0,0,0,0)",
             "plot_bgcolor": "rgba(0,0,0,0)",
             "font": {"color": _MUTED, "family": "system-ui, sans-serif"},

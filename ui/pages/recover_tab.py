@@ -18,7 +18,6 @@ from ui.pages.components import INTERNAL, STATIC, panel
 from ui.pages.markup import USER_ERRORS, message
 
 EXAMPLES = json.loads((STATIC / "examples.json").read_bytes())
-_ENGINE_QUEUE: dict[str, Any] = {"concurrency_id": "engine", "concurrency_limit": 1}
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class RecoverTab:
         self._shown = gr.State()
         self._lay_out()
         self._connect(page)
-        gr.api(self.recover_api, api_name="recover", **_ENGINE_QUEUE)
+        gr.api(self.recover_api, api_name="recover")
 
     def _lay_out(self) -> None:
         with gr.Row():
@@ -63,10 +62,9 @@ class RecoverTab:
                     interactive=True,
                     elem_id="correction",
                 )
-                self._save = gr.Button("Save correction")
+                self._save = gr.Button("Save correction", variant="primary")
                 self._saved = panel("", "saved")
             self._chart = gr.Plot(show_label=False, elem_id="chart", min_width=300)
-        self._terms = panel("", "terms")
 
     def _connect(self, page: gr.Blocks) -> None:
         texts = [self._original, self._rewritten, self._reference]
@@ -80,13 +78,17 @@ class RecoverTab:
             self._shown,
             self._models,
         ]
-        filled = [
-            # The texts are put in by the browser, so they travel once.
-            button.click(None, None, texts, js=f"() => {json.dumps([example['original'], example['rewritten'], ''])}")
-            for button, example in zip(self._examples, EXAMPLES, strict=True)
-        ]
-        triggers = [self._go.click, *(box.submit for box in texts), *(event.then for event in filled)]
-        gr.on(triggers, self.show_answer, texts, outputs, concurrency_limit=4, trigger_mode="always_last", **INTERNAL)
+        answering = {"inputs": texts, "outputs": outputs, "concurrency_limit": 4, "concurrency_id": "page", **INTERNAL}
+        gr.on(
+            [self._go.click, *(box.submit for box in texts)], self.show_answer, trigger_mode="always_last", **answering
+        )
+        for button, example in zip(self._examples, EXAMPLES, strict=True):
+            fill = f"() => {json.dumps([example['original'], example['rewritten'], ''])}"
+            button.click(None, None, texts, js=fill).then(self.show_answer, **answering)
+
+        # On a phone the answer lies below the fold.
+        reveal = "() => document.querySelector('#answer').scrollIntoView({ behavior: 'smooth', block: 'nearest' })"
+        gr.on([button.click for button in (self._go, *self._examples)], None, js=reveal)
 
         pair = [self._original, self._rewritten, self._shown]
         gr.on(
@@ -94,21 +96,22 @@ class RecoverTab:
         )
         self._answer.submit(self.accept, pair, [self._saved, self._correction], **INTERNAL)
 
-        page.load(self.introduce, None, [self._models, self._terms], **INTERNAL)
+        page.load(self.introduce, None, self._models, **INTERNAL)
         page.load(
             None, None, texts, js="() => JSON.parse(localStorage.getItem('prompt-recovery-texts')) ?? ['', '', '']"
         )
         keep = "(...texts) => localStorage.setItem('prompt-recovery-texts', JSON.stringify(texts))"
         gr.on([box.change for box in texts], None, texts, None, js=keep)
 
-    def introduce(self, request: gr.Request) -> tuple[str, str]:
-        owner = self._access.is_owner(request)
-        return self._running(owner), view.saving_terms(owner, owner_name())
+    def introduce(self, request: gr.Request) -> str:
+        return self._running(self._access.is_owner(request))
 
     def _running(self, owner: bool) -> str:
         return view.running_models(self._service.setup(owner), self._service.notices())
 
-    def show_answer(self, original: str, rewritten: str, reference: str, request: gr.Request) -> Iterator[dict[Any, Any]]:
+    def show_answer(
+        self, original: str, rewritten: str, reference: str, request: gr.Request
+    ) -> Iterator[dict[Any, Any]]:
         owner = self._access.is_owner(request)
         cleared = {self._details: gr.update(visible=False), self._shown: None, self._saved: ""}
         try:
@@ -120,7 +123,7 @@ class RecoverTab:
             yield cleared | {self._answer: message(error, "error")}
             return
         yield {
-            self._answer: view.answer(result, owner),
+            self._answer: view.answer(result, owner_name() if owner else None),
             self._details: gr.update(visible=True),
             self._saving: gr.update(visible=owner),
             self._chart: gr.update(value=candidates_chart(result), visible=result.perplexity is not None),
@@ -158,4 +161,4 @@ class RecoverTab:
 
 
 def _text_box(label: str, placeholder: str, name: str) -> gr.Textbox:
-    return gr.Textbox(label=label, placeholder=placeholder, lines=7, max_lines=7, autoscroll=False, elem_id=name)
+    return gr.Textbox(label=label, placeholder=placeholder, lines=5, max_lines=10, autoscroll=False, elem_id=name)

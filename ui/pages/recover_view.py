@@ -34,8 +34,9 @@ def working(first_answer: str | None = None) -> Html:
     )
 
 
-def answer(result: Recovery, can_save: bool) -> Html:
-    best = result.candidates[0]
+def answer(result: Recovery, author: str | None) -> Html:
+    """`author` is the name that a correction would be saved under, or None for someone who may not save."""
+    best, can_save = result.candidates[0], author is not None
     scs_name = "SCS" if result.has_reference else "Expected SCS"
     rows = (
         [
@@ -62,7 +63,7 @@ def answer(result: Recovery, can_save: bool) -> Html:
         role="status",
     )
     candidates = table(["#", "Candidate", scs_name, "Perplexity", "From", ""], rows, "candidates")
-    return join([headline, *map(hint, result.notes), candidates, _glossary(result)])
+    return join([headline, _saving_terms(author), candidates, *map(message, result.notes), _glossary(result)])
 
 
 def _actions(candidate: Candidate, can_save: bool, primary: bool = False) -> Html:
@@ -88,13 +89,12 @@ def _glossary(result: Recovery) -> Html:
     return tag("div", *(hint(tag("b", term), f": {meaning}") for term, meaning in terms), class_="glossary")
 
 
-def saving_terms(can_save: bool, author: str) -> Html:
-    if not can_save:
+def _saving_terms(author: str | None) -> Html:
+    if not author:
         return hint("Nothing you paste is stored on the server. Only the owner of this app can save corrections.")
     return hint(
-        "Your texts stay in this browser until you accept or save. That stores both texts, the prompt, the candidates "
-        f"shown and your account name ({author}) on this computer. Anyone who uses the app on this computer can see "
-        "and export them, and they may be used for training."
+        "Nothing is stored until you accept or save. Then both texts, the prompt, these candidates and your account "
+        f"name ({author}) are kept on this computer, where its users can see and export them. They may be trained on."
     )
 
 
