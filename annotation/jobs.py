@@ -55,7 +55,7 @@ def start(database: Database, profile: Profile, kind: str, minutes: float | None
     if kind == RETRAIN:
         data = split_labels(database, profile)
         remember_sides(database, data)
-        frozen = {"train": data.train, "validation": data.validation}
+        frozen = {"train": data.train, "validation": data.validation, "unused": data.unused}
     elif kind == DATA_MAP:
         frozen = {"train": [label.example for label in labels.settled_labels(database)]}
         if len(frozen["train"]) < _FEWEST_MAPPED:
@@ -84,7 +84,9 @@ def start(database: Database, profile: Profile, kind: str, minutes: float | None
 
 def can_resume(database: Database, profile: Profile, kind: str) -> bool:
     job = latest(database, kind)
-    return job is not None and job.status == CRASHED and job.profile == profile.model_dump(mode="json")
+    if not job or job.status != CRASHED:
+        return False
+    return Profile.model_validate(job.profile | {"automatic": profile.automatic}) == profile
 
 
 def resume(database: Database, kind: str) -> Job:

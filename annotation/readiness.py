@@ -9,6 +9,7 @@ from annotation import labels, versions
 from recover import InputError
 from recover.profile import Profile
 from recover.training.splits import FEWEST_VALIDATION_ROWS, VALIDATION_SHARE, Split, split
+from recover.version_card import read_card
 from storage.database import Database
 from storage.tables import ACCEPTED, Job, Pair
 
@@ -23,6 +24,7 @@ class Readiness:
     minutes: int
     """The time that all labels would take, with no budget."""
     shortfall: str | None
+    lacks_stage1: bool
 
 
 def readiness(database: Database, profile: Profile) -> Readiness:
@@ -42,7 +44,14 @@ def readiness(database: Database, profile: Profile) -> Readiness:
             f"Too few corrections to judge a new version: there are {total}, and it takes {FEWEST_LABELS}. "
             f"Save or import {FEWEST_LABELS - total} more."
         )
-    return Readiness(new, math.ceil(pace * nominal_seconds(lessons, validation) / 60), shortfall)
+    return Readiness(
+        new, math.ceil(pace * nominal_seconds(lessons, validation) / 60), shortfall, lacks_stage1(database, profile)
+    )
+
+
+def lacks_stage1(database: Database, profile: Profile) -> bool:
+    trained = read_card(versions.stage1_folder(database, profile)).base_models
+    return bool(profile.trainable_models) and not set(trained) & set(profile.trainable_models)
 
 
 def nominal_seconds(lessons: float, validation_rows: int) -> float:

@@ -5,17 +5,20 @@ The page, the HTTP endpoint and the commands all recover through here, so they g
 
 import contextlib
 import gc
+import logging
 import threading
 import time
 import weakref
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
 from annotation import jobs, labels, versions
 from annotation.examples import team_examples
-from recover import Recovery, RecoveryError
+from recover import InputError, Recovery, RecoveryError
 from recover.engine import Engine
+from recover.errors import GpuMemoryError
 from recover.models.hardware import gpu_gb
 from recover.pairs import check_pair, digest
 from recover.profile import Profile, load_profile
@@ -24,7 +27,10 @@ from recover.version import Version
 from storage import StorageError
 from storage.database import Database
 
+log = logging.getLogger(__name__)
+
 STAND_IN = "small"
+_GPU_FULL = f"The GPU is too full, so the {STAND_IN} profile answers from the CPU."
 _WATCH_SECONDS = 1
 
 
@@ -36,15 +42,21 @@ class Setup:
     version: Version
     examples: Examples | None
 
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.engine.profile.model_dump(mode="json"), self.version.card.id)
+
 
 class Service:
     def __init__(self, database: Database, profile: str | Profile | None = None) -> None:
         self.database = database
         self.profile = versions.choose_profile(database, profile)
-        self._named = bool(profile)
         self._lock = threading.Lock()
         self._engine: Engine | None = None
-        self._version: Version | None = None
+        self._retired: weakref.ref[Engine] | None = None
+        self._gpu_was_full = False
+        self._served: tuple[Path, Version, str | None] | None = None
+        """The folder that should serve, the version that does, and why they differ."""
         self._examples: tuple[int, Examples | None] = (0, None)
         self.setup()
 
@@ -64,24 +76,30 @@ class Service:
         saved, setup = self._saved(original, rewritten, for_team), self.setup(for_team)
         return saved or setup.engine.first_answer(original, rewritten, version=setup.version, examples=setup.examples)
 
-    def recover(self, original: str, rewritten: str, reference: str | None = None, for_team: bool = True) -> Recovery:
-        saved, setup = self._saved(original, rewritten, for_team), self.setup(for_team)
+    def recover(
+        self,
+        original: str,
+        rewritten: str,
+        reference: str | None = None,
+        for_team: bool = True,
+        setup: Setup | None = None,
+    ) -> Recovery:
+        """Pass a `setup` to keep one version and one set of examples over many calls."""
+        saved, setup = self._saved(original, rewritten, for_team), setup or self.setup(for_team)
         return setup.engine.recover(
             original, rewritten, reference, version=setup.version, examples=setup.examples, saved=saved
         )
 
-    def fingerprint(self) -> str:
-        """Changes with anything but the pair that could change an answer."""
-        setup = self.setup()
-        state = (str(self.database.folder), labels.last_answer_id(self.database))
-        return digest(setup.engine.profile.model_dump(mode="json"), setup.version.card.id, state)
-
-    def notices(self) -> list[str]:
-        """Why other models are running than the profile names."""
+    def notices(self, for_team: bool = True) -> list[str]:
+        """Why something else is running than the profile and the serving version name."""
         engine = self.setup().engine
         notices = list(engine.team.gated.values())
-        if engine.profile != self.profile:
+        if self._gpu_was_full:
+            notices.append(_GPU_FULL)
+        elif engine.profile != self.profile:
             notices.append(f"Training needs the GPU, so the {STAND_IN} profile answers from the CPU until it ends.")
+        if for_team and (served := self._served) and served[2]:
+            notices.append(served[2])
         return notices
 
     def _saved(self, original: str, rewritten: str, for_team: bool) -> str | None:
@@ -91,24 +109,44 @@ class Service:
     def _current_engine(self) -> Engine:
         crowded = 0 < gpu_gb() < self.profile.serving_gb + self.profile.training_gb
         job = jobs.latest(self.database) if crowded else None
-        yielding = job is not None and job.status == jobs.RUNNING
-        profile = load_profile(STAND_IN) if yielding else self.profile
-        if not self._engine or self._engine.profile != profile:
-            self._engine, self._version, self._examples = None, None, (0, None)
-            gc.collect()
-            torch.cuda.empty_cache()
-            engine = Engine(profile, "cpu" if yielding else None, skip_gated=not self._named)
-            self._serving(engine)
+        off_gpu = self._gpu_was_full or (job is not None and job.status == jobs.RUNNING)
+        profile = load_profile(STAND_IN) if off_gpu else self.profile
+        if self._engine and self._engine.profile != profile:
+            self._retired, self._engine = weakref.ref(self._engine), None
+        self._release_retired()
+        if not self._engine:
+            self._served, self._examples = None, (0, None)
+            try:
+                engine = Engine(profile, "cpu" if off_gpu else None)
+                self._serving(engine)
+            except GpuMemoryError:
+                if off_gpu or not profile.automatic:
+                    raise
+                log.warning(_GPU_FULL)
+                self._gpu_was_full = True
+                return self._current_engine()
             self._engine = engine
         return self._engine
 
+    def _release_retired(self) -> None:
+        """A request may still hold the old engine, so this goes on until it is gone."""
+        if self._retired:
+            gc.collect()
+            self._retired = self._retired if self._retired() else None
+            torch.cuda.empty_cache()
+
     def _serving(self, engine: Engine) -> Version:
         folder = versions.serving_folder(self.database, engine.profile)
-        if not self._version or self._version.folder != folder:
-            version = engine.shipped if folder == engine.profile.version else engine.open_version(folder)
+        if not self._served or self._served[0] != folder:
+            problem = None
+            try:
+                version = engine.shipped if folder == engine.profile.version else engine.open_version(folder)
+            except InputError as error:
+                version, problem = engine.shipped, f"{error} The shipped version answers instead."
+                log.warning(problem)
             engine.prepare(version)
-            self._version = version
-        return self._version
+            self._served = (folder, version, problem)
+        return self._served[1]
 
     def _team_examples(self, engine: Engine) -> Examples | None:
         revision = labels.last_answer_id(self.database)

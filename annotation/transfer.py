@@ -15,9 +15,9 @@ from recover.files.jsonl import write_jsonl
 from recover.files.reader import Row
 from recover.pairs import pair_key
 from storage.database import Database
-from storage.tables import APPROVED, IMPORTED, PENDING, Answer, Pair
+from storage.tables import ACCEPTED, APPROVED, IMPORTED, PENDING, Answer, Pair
 
-# Holds what an export says about each label. An import leaves it out.
+# Holds what an export says about each label. An import does not keep it as a column.
 _ABOUT = "prompt_recovery"
 _EXPORTED = {"original_text", "rewritten_text", "rewrite_prompt"}
 
@@ -53,20 +53,27 @@ def import_rows(database: Database, rows: Sequence[Row], author: str) -> ImportR
                 pairs.append(
                     {"key": key, "original_text": row.original, "rewritten_text": row.rewritten, "extra": _extra(row)}
                 )
-            if new_prompt:
+            if row.prompt and new_prompt:
                 if prompts[key]:
                     report.conflicts.append(row.line)
-                answers.append((key, row.prompt, PENDING if prompts[key] else APPROVED))
+                answers.append(
+                    (key, {"prompt": row.prompt, "status": PENDING if prompts[key] else APPROVED, "kind": _kind(row)})
+                )
                 prompts[key].add(row.prompt)
         if pairs:
             session.execute(insert(Pair), pairs)
         if answers:
             ids = {key: number for key, number in session.execute(select(Pair.key, Pair.id))}  # noqa: C416
-            shared = {"author": author, "kind": IMPORTED}
-            values = [{"pair_id": ids[key], "prompt": text, "status": status} | shared for key, text, status in answers]
+            values = [answer | {"pair_id": ids[key], "author": author} for key, answer in answers]
             session.execute(insert(Answer), values)
     report.pairs, report.labels = len(pairs), len(answers) - len(report.conflicts)
     return report
+
+
+def _kind(row: Row) -> str:
+    """An accepted suggestion stays one through an export, so that it never validates the version that made it."""
+    about = row.extra.get(_ABOUT)
+    return ACCEPTED if isinstance(about, dict) and about.get("kind") == ACCEPTED else IMPORTED
 
 
 def _extra(row: Row) -> dict[str, Any]:

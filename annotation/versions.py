@@ -1,5 +1,6 @@
 """Stored model versions, and which one serves each profile. A folder is whole before the database names it."""
 
+import contextlib
 import logging
 import shutil
 import tempfile
@@ -34,7 +35,11 @@ def stored_versions(database: Database, profile: Profile) -> list[ModelVersion]:
 
 def cards(database: Database, profile: Profile) -> list[Card]:
     """Newest first, ending with the shipped version's."""
-    stored = [read_card(_folder(database, row.id)) for row in stored_versions(database, profile)]
+    stored = []
+    for row in stored_versions(database, profile):
+        # `Service` tells of a missing folder when it matters; here it must not hide the versions to roll back to.
+        with contextlib.suppress(InputError):
+            stored.append(read_card(_folder(database, row.id)))
     return [*stored, read_card(profile.version)]
 
 
@@ -44,7 +49,8 @@ def serving_row(database: Database, profile: Profile) -> ModelVersion | None:
 
 
 def serving_id(database: Database, profile: Profile) -> str:
-    return read_card(serving_folder(database, profile)).id
+    row = serving_row(database, profile)
+    return row.id if row else read_card(profile.version).id
 
 
 def serving_folder(database: Database, profile: Profile) -> Path:

@@ -5,6 +5,7 @@ import shutil
 import sys
 import time
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from recover import RecoveryError
 from recover.engine import Engine
 from recover.profile import Profile
 from recover.training.data_map import map_data
+from recover.training.fitting import kept
 from recover.training.progress import Progress
 from recover.training.splits import Split
 from recover.training.stage1 import train_stage1
@@ -36,8 +38,7 @@ class Worker:
         self._unreported: list[float] = []
 
     def run(self) -> None:
-        engine = Engine(self._profile, skip_gated=True)
-        engine.team.trainable()  # Finds out which models are gated.
+        engine = Engine(self._profile)
         {jobs.STAGE1: self._stage1, jobs.RETRAIN: self._retrain, jobs.DATA_MAP: self._map}[self._job.kind](engine)
         shutil.rmtree(self._work, ignore_errors=True)
 
@@ -53,8 +54,10 @@ class Worker:
 
     def _retrain(self, engine: Engine) -> None:
         started = time.monotonic()
-        data = Split(*(jobs.frozen_rows(self._database, self._job, name) for name in ("train", "validation")), {})
-        serving = Version.load(versions.serving_folder(self._database, self._profile))
+        rows = partial(jobs.frozen_rows, self._database, self._job)
+        data = Split(rows("train"), rows("validation"), rows("unused"), sides={})
+        rival = kept(self._work / "serving.json", lambda: versions.serving_id(self._database, self._profile))
+        serving = Version.load(versions.folder_of(self._database, self._profile, rival))
         version, comparison = train_stage2(
             engine, data, self._parent(), serving, self._work / "version", self._work, self._seconds, self._report
         )
@@ -62,7 +65,10 @@ class Worker:
         if not self._job.losses:
             nominal = nominal_seconds(version.card.data["lessons"], comparison.rows)
             result["pace"] = (time.monotonic() - started) / nominal
-        self._finish_version(version, comparison.better, comparison.verdict, result)
+        if versions.serving_id(self._database, self._profile) == rival:
+            self._finish_version(version, comparison.better, comparison.verdict, result)
+        else:
+            self._finish_version(version, False, f"It was compared with {rival}, which no longer serves.", result)
 
     def _map(self, engine: Engine) -> None:
         rows = jobs.frozen_rows(self._database, self._job, "train")

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from recover.errors import RecoveryError
+from recover.errors import GpuMemoryError
 from recover.models.encoder import Encoder, unit
 from recover.models.hardware import best_device, working_dtype
 from recover.pairs import Example, check_pair, check_prompt
@@ -38,20 +38,21 @@ from recover.version import Version
 class Shortlist:
     """A pair's candidates with their signals, before the ranking."""
 
-    evidence: Evidence
     prompts: list[str]
     sources: list[list[str]]
     signals: np.ndarray
     perplexities: list[float] | None
+    notes: list[str]
 
 
 class Engine:
-    def __init__(self, profile: Profile, device: str | None = None, skip_gated: bool = False) -> None:
+    def __init__(self, profile: Profile, device: str | None = None) -> None:
         """Use `Engine.load`, which also opens a version."""
         self.profile = profile
         self.device = device or best_device()
-        self.encoder = Encoder(profile.encoder, self.device, working_dtype(self.device))
-        self.team = Team(profile, self.device, skip_gated)
+        with _surviving_full_gpu():
+            self.encoder = Encoder(profile.encoder, self.device, working_dtype(self.device))
+        self.team = Team(profile, self.device)
         self._models_in_use = threading.Lock()
 
     @classmethod
@@ -60,7 +61,7 @@ class Engine:
 
         Without a profile, it runs the best one that fits the hardware, on those of its models that are open.
         """
-        engine = cls(load_profile(profile) if profile else default_profile(), skip_gated=not profile)
+        engine = cls(load_profile(profile) if profile else default_profile())
         engine.version = engine.open_version(Path(version)) if version else engine.shipped
         engine.prepare(engine.version)
         return engine
@@ -138,9 +139,7 @@ class Engine:
             )
             for row in order
         ]
-        with self._models_in_use:
-            notes = reading_notes(found.evidence, self.team.parts_read(found.evidence, version))
-        return Recovery(candidates, version.card.id, notes)
+        return Recovery(candidates, version.card.id, found.notes)
 
     def shortlist(
         self,
@@ -163,9 +162,10 @@ class Engine:
             kept = shortlist(leads, vectors, order, self.profile.candidates)
             prompts, table = [leads[row].prompt for row in kept], table[list(kept)]
             perplexities = self.team.perplexities(evidence, prompts)
+            notes = reading_notes(evidence, self.team.parts_read(evidence, version))
         if perplexities:
             table[:, rank.PERPLEXITY] = np.log(perplexities)
-        return Shortlist(evidence, prompts, list(kept.values()), table, perplexities)
+        return Shortlist(prompts, list(kept.values()), table, perplexities, notes)
 
     def order(self, table: np.ndarray, ranker: rank.Ranker) -> list[int]:
         """Rows of a table of signals, best first."""
@@ -213,6 +213,4 @@ def _surviving_full_gpu() -> Iterator[None]:
         yield
     except torch.OutOfMemoryError as error:
         torch.cuda.empty_cache()
-        raise RecoveryError(
-            "The GPU ran out of memory for this request. Try again, or use a smaller profile."
-        ) from error
+        raise GpuMemoryError("The GPU ran out of memory. Try again, or use a smaller profile.") from error

@@ -9,5 +9,9 @@ class InputError(RecoveryError, ValueError):
     """A text, file or option that cannot be used."""
 
 
+class GpuMemoryError(RecoveryError):
+    """The GPU is too full, which may pass."""
+
+
 class ModelAccessError(RecoveryError):
     """A model is gated and this machine has no access to it."""

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from recover.errors import InputError
 
@@ -39,14 +40,14 @@ def pair_key(original: str, rewritten: str) -> str:
     return digest(plain_lines(original), plain_lines(rewritten))
 
 
-def check_pair(original: str, rewritten: str) -> None:
+def check_pair(original: Any, rewritten: Any) -> None:
     _check_text("The original", original, MAX_TEXT_CHARACTERS)
     _check_text("The rewrite", rewritten, MAX_TEXT_CHARACTERS)
     if plain_lines(original) == plain_lines(rewritten):
         raise InputError("The two texts are identical, so there is no change to explain.")
 
 
-def check_prompt(prompt: str) -> None:
+def check_prompt(prompt: Any) -> None:
     _check_text("The prompt", prompt, MAX_PROMPT_CHARACTERS)
 
 

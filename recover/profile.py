@@ -18,40 +18,43 @@ class Section(BaseModel):
 
 class Proposer(Section):
     model: str
-    samples: int = Field(8, ge=0, le=64)
-    shots: int = Field(4, ge=0, le=8)
+    samples: int = Field(default=8, ge=0, le=64)
+    shots: int = Field(default=4, ge=0, le=8)
     adapter: bool = True
     until_trained: bool = False
 
 
 class Training(Section):
     optimizer: Literal["adamw", "lion"] = "adamw"
-    learning_rate: float = Field(8e-4, gt=0)
-    rank: int = Field(16, ge=1)
-    layer_share: float = Field(0.625, gt=0, le=1)
-    batch_size: int = Field(8, ge=1)
-    passes: int = Field(2, ge=1)
-    replay_share: float = Field(0.2, ge=0, lt=1)
-    validation_rows: int = Field(150, ge=24)
+    learning_rate: float = Field(default=8e-4, gt=0)
+    rank: int = Field(default=16, ge=1)
+    layer_share: float = Field(default=0.625, gt=0, le=1)
+    batch_size: int = Field(default=8, ge=1)
+    passes: int = Field(default=2, ge=1)
+    replay_share: float = Field(default=0.2, ge=0, lt=1)
+    recompute_activations: bool = False
+    validation_rows: int = Field(default=150, ge=24)
 
 
 class Profile(Section):
     name: str = Field(pattern=r"^[\w.-]+$")
     source: str = ""
     """What `load_profile` takes to load it again."""
+    automatic: bool = False
+    """The app chose it, so it may run without a gated model. One asked for by name may not."""
     proposers: tuple[Proposer, ...] = ()
     scorer: str | None = None
     encoder: str = "sentence-transformers/sentence-t5-base"
     templates: dict[str, str] = {}
     version: Path = PACKAGE / "shipped"
     data: Path = PACKAGE / "data"
-    original_tokens: int = Field(48, ge=8)
-    rewrite_tokens: int = Field(112, ge=8)
-    scored_tokens: int = Field(32, ge=1)
-    answer_tokens: int = Field(24, ge=1)
-    temperature: float = Field(0.8, gt=0)
-    retrieved: int = Field(4, ge=0)
-    candidates: int = Field(6, ge=1, le=32)
+    original_tokens: int = Field(default=48, ge=8)
+    rewrite_tokens: int = Field(default=112, ge=8)
+    scored_tokens: int = Field(default=32, ge=1)
+    answer_tokens: int = Field(default=24, ge=1)
+    temperature: float = Field(default=0.8, gt=0)
+    retrieved: int = Field(default=4, ge=0)
+    candidates: int = Field(default=6, ge=1, le=32)
     choose_by: Literal["ranker", "perplexity", "head", "agreement"] = "ranker"
     serving_gb: float = 0
     training_gb: float = 0

@@ -12,4 +12,5 @@ def can_run(profile: Profile) -> bool:
 
 def default_profile(trained: Sequence[Profile] = ()) -> Profile:
     """The first of the profiles with a trained version that this hardware runs, else the largest built-in that fits."""
-    return next(profile for profile in (*trained, load_profile("paper"), load_profile("small")) if can_run(profile))
+    best = next(profile for profile in (*trained, load_profile("paper"), load_profile("small")) if can_run(profile))
+    return best.model_copy(update={"automatic": True})

@@ -27,12 +27,11 @@ _SHOTS_WHEN_TUNED = 1
 
 
 class Team:
-    def __init__(self, profile: Profile, device: str, skip_gated: bool) -> None:
+    def __init__(self, profile: Profile, device: str) -> None:
         self.profile = profile
         self.gated: dict[str, str] = {}
         """The models left out, each with how to get access."""
         self._device = device
-        self._skip_gated = skip_gated
         self._models: dict[str, LanguageModel] = {}
 
     def model(self, name: str) -> LanguageModel:
@@ -55,7 +54,7 @@ class Team:
             if name not in self.gated:
                 self.model(name)
         except ModelAccessError as error:
-            if not self._skip_gated:
+            if not self.profile.automatic:
                 raise
             self.gated[name] = f"{error} Running without it."
             log.warning(self.gated[name])

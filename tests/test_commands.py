@@ -50,7 +50,7 @@ def test_batch_goes_on_past_a_bad_row(tiny, run, tmp_path):
     status, out, err = run("batch", tmp_path / "in.csv", "--out", tmp_path / "out.csv")
 
     assert (status, "1 answered, 1 failed" in out, "Line 2: The two texts are identical" in err) == (0, True, True)
-    assert (tmp_path / "out.csv").read_text().splitlines()[:2] == ["id,rewrite_prompt", "-1,"]
+    assert (tmp_path / "out.csv").read_text().splitlines()[:2] == ["id,rewrite_prompt", "-1,Rewrite this text."]
 
 
 @pytest.mark.parametrize(

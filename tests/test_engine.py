@@ -144,6 +144,8 @@ def test_the_engine_runs_without_gradio_and_sqlalchemy(profile):
         ("\n\nSure, here's the sea shanty:\n\nYo ho", "Sure, here's the sea shanty:", False, ()),
         ("Here is your memo: To all staff", "Here is your memo:", False, ()),
         ("Certainly!\nA poem", "Certainly!", False, ()),
+        ("**Sure, here's the poem:**\nRain", "**Sure, here's the poem:**", False, ()),
+        ("Of course, we shall be delighted to attend.", "", False, ()),
         ("Surely the sea is wide: so wide", "", False, ()),
         ("Here is a man who sailed away,\nAnd never came", "", False, ()),
         ("I am unable to provide a rewrite that mocks anyone.", "", True, ()),
@@ -163,10 +165,12 @@ def test_cleaning_keeps_the_evidence(rewrite, preamble, refused, forms):
     )
 
 
-def test_the_window_moves_to_a_late_difference():
+@pytest.mark.parametrize("preamble", ["", "Sure, here it is:\n\n"])
+def test_the_window_moves_to_a_late_difference(preamble):
     shared = "The river ran on. " * 100
-    evidence = clean(shared + "It ended well.", shared + "Then a dragon came.")
-    assert "dragon" in evidence.rewrite[:60] and "ended well" in evidence.original[:60]
+    evidence = clean(shared + "It ended well.", preamble + shared + "Then a dragon came.")
+    assert evidence.rewrite.startswith(preamble)
+    assert "dragon" in evidence.rewrite[: len(preamble) + 60] and "ended well" in evidence.original[:60]
 
 
 @pytest.mark.parametrize(
@@ -176,6 +180,7 @@ def test_the_window_moves_to_a_late_difference():
         ("Rewrite this as a poem. The poem should", False, "Rewrite this as a poem."),
         ("Write it like Dr. Seuss.", True, "Write it like Dr. Seuss."),
         ('Replace "cat" with "dog".', True, 'Replace "cat" with "dog".'),
+        ('"Modernize" this text', True, '"Modernize" this text.'),
         ("Summarize.", True, "Summarize."),
         ("Rewrite this as a", False, None),
         ("Sure, here is the instruction", True, None),

@@ -78,6 +78,12 @@ def test_an_unclear_file_names_the_cause(read, name, content, cause):
         read(name, content)
 
 
+def test_a_utf8_file_with_one_bad_byte_is_not_misread(tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(lines().encode() + "é".encode()[:1])
+    with pytest.raises(InputError, match="partly UTF-8"):
+        read_rows(tmp_path / "a.jsonl")
+
+
 def test_columns_can_be_chosen_and_an_exact_name_wins(read):
     content = table(["prompt", *HEADER[1:]])
     assert read("a.csv", content)[0].prompt == "NA"
@@ -139,10 +145,10 @@ def test_a_batch_resumes_only_what_the_same_setup_answered(tmp_path, setup, aske
 
 def test_a_submission_keeps_ids_and_holds_no_formula(tmp_path):
     run_batch(ROWS, tmp_path / "out.csv", echo, "")
-    assert (tmp_path / "out.csv").read_text().split() == [
+    assert (tmp_path / "out.csv").read_text().splitlines() == [
         "id,rewrite_prompt",
         "0,first",
-        "1,",
+        "1,Rewrite this text.",
         "2,second",
         "-1,'=third",
     ]

@@ -1,6 +1,7 @@
 """Retraining as users run it: in its own process, against the database."""
 
 import random
+import shutil
 import time
 import zipfile
 from dataclasses import replace
@@ -45,7 +46,7 @@ def test_retrain_promotes_without_a_restart_and_rolls_back(service, database, pr
     assert answer.model_version != shipped and answer.rewrite_prompt.startswith("Paint one")
     assert readiness(database, profile).new_labels == 0
     assert service.recover(*PAIR, for_team=False).model_version == shipped
-    assert Service(database).profile == profile
+    assert Service(database).profile.source == profile.source
 
     assert run("versions", "--save", tmp_path / "v.zip")[0] == 0
     elsewhere = Database(tmp_path / "elsewhere")
@@ -53,6 +54,9 @@ def test_retrain_promotes_without_a_restart_and_rolls_back(service, database, pr
     assert run("versions", "--load", tmp_path / "v.zip", "--serve", answer.model_version, *options)[0] == 0
     assert Service(elsewhere).recover(*PAIR).rewrite_prompt.startswith("Paint one")
     assert "here already" in run("versions", "--load", tmp_path / "v.zip", *options)[2]
+
+    shutil.rmtree(elsewhere.folder / "versions")
+    assert "shipped version answers instead" in Service(elsewhere).notices()[0]
 
     assert run("versions", "--serve", "shipped")[0] == 0
     assert service.recover(*PAIR).model_version == shipped
@@ -86,6 +90,17 @@ def test_a_killed_job_is_marked_and_resumes(database, profile, add_labels, run):
     assert status == 0 and "now serves" in out
     assert "Resuming" in progress and "Training llama" not in progress
     assert jobs.latest(database).id == started.id
+
+
+def test_a_version_chosen_during_a_job_is_not_replaced(database, profile, add_labels, run):
+    run("train", "--profile", profile.source, "--minutes", 0.02)
+    add_labels(toy.team_rows())
+    jobs.start(database, profile, jobs.RETRAIN)
+    wait_for(database, lambda job: job.phase == "Scoring the serving version")
+    versions.serve_version(database, profile, "shipped")
+
+    assert "no longer serves" in wait_for(database, lambda job: job.status != jobs.RUNNING).message
+    assert versions.serving_folder(database, profile) == profile.version
 
 
 def test_a_failing_job_reports_its_cause(database, profile, add_labels):

@@ -85,6 +85,14 @@ def test_an_import_adds_nothing_twice_and_never_overrides_a_label(database, add_
     assert lines[0]["prompt_recovery"]["pending_prompts"] == ["Theirs."]
 
 
+def test_an_accepted_suggestion_stays_one_through_an_export(database, tmp_path):
+    labels.save_correction(database, "a", "b", SHOWN.rewrite_prompt, "ada", SHOWN)
+    exported(database)
+    elsewhere = Database(tmp_path / "elsewhere")
+    import_rows(elsewhere, read_rows(database.folder / "out.jsonl"), "ada")
+    assert [label.kind for label in labels.settled_labels(elsewhere)] == ["accepted"]
+
+
 def test_other_columns_come_back_without_displacing_the_label(database):
     import_rows(
         database, [Row(1, "a", "b", "True.", {"id": "007", "rewrite_prompt": "Guess.", "odd": "\ud83d"})], "ada"

@@ -1,7 +1,10 @@
 """The built-in profiles, on tiny models of their true architectures; and how one is chosen."""
 
+import weakref
+
 import httpx
 import pytest
+import torch
 import toy
 from huggingface_hub.errors import GatedRepoError
 from transformers import AutoTokenizer
@@ -9,7 +12,7 @@ from transformers import AutoTokenizer
 from annotation import jobs, versions
 from annotation import service as service_module
 from annotation.service import Service
-from recover import Engine, InputError, selection
+from recover import Engine, InputError, RecoveryError, selection
 from recover.errors import ModelAccessError
 from recover.profile import BUILT_IN, load_profile
 from ui.pages.recover_view import running_models
@@ -105,15 +108,35 @@ def test_small_serves_from_the_cpu_while_training_needs_the_gpu(tiny_built_ins, 
     gpu(15.6)
     service = Service(database)
     add_labels(toy.team_rows())
+    in_flight = service.setup()
+    released = weakref.ref(in_flight.engine.team)
     jobs.start(database, service.profile, jobs.RETRAIN)
     try:
         assert service.setup().engine.profile.name == "small"
         assert "from the CPU until it ends" in service.notices()[0]
+        del in_flight
         assert service.recover(*PAIR).rewrite_prompt
+        assert released() is None
     finally:
         jobs.stop(database)
     assert service.setup().engine.profile.name == "paper"
     assert not service.notices()
+
+
+def test_a_full_gpu_does_not_stop_the_start(tiny_built_ins, gpu, database, monkeypatch):
+    load = AutoTokenizer.from_pretrained
+
+    def exhaust(name, *arguments, **options):
+        if str(name).endswith("phi"):
+            raise torch.OutOfMemoryError
+        return load(name, *arguments, **options)
+
+    monkeypatch.setattr(AutoTokenizer, "from_pretrained", exhaust)
+    gpu(80)
+    service = Service(database)
+    assert service.setup().engine.profile.name == "small" and "too full" in service.notices()[0]
+    with pytest.raises(RecoveryError, match="out of memory"):
+        Service(database, "paper")
 
 
 def test_a_version_for_other_models_is_refused_by_name(profile, models, database, tmp_path):

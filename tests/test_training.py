@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
 from recover import Engine, Example
+from recover.pairs import digest
 from recover.profile import load_profile
 from recover.stages.bank import Bank
 from recover.stages.clean import clean
@@ -205,6 +206,30 @@ def test_splits_share_nothing_and_rows_never_change_side(rows, first):
     assert set(early.validation) <= set(late.validation)
     for shared in (lambda row: gist(row.rewrite_prompt), lambda row: row.original_text.split()[1]):
         assert not set(map(shared, late.train)) & set(map(shared, late.validation))
+
+
+@pytest.mark.parametrize(
+    ("count", "prompts", "originals"), [(300, 300, 30), (400, 20, 20), (600, 10, 600), (100, 8, 100)]
+)
+def test_repeated_prompts_or_originals_leave_enough_on_both_sides(count, prompts, originals):
+    rows = [Example(digest("o", n * originals // count), f"r{n}", digest("p", n % prompts)) for n in range(count)]
+    data = split(rows, 150)
+    assert len(data.validation) >= 24 and len(data.train) >= count / 3
+    assert len(data.train) + len(data.validation) + len(data.unused) == count
+
+
+def test_recomputing_activations_learns_the_same(profile, tmp_path):
+    model = Engine(profile).team.model(profile.scorer)
+    lessons = [lora.lesson(model, profile, row) for row in toy.team_rows(1)]
+    runs = []
+    for recompute in (True, False):
+        with lora.tuning(
+            model, profile.training.model_copy(update={"recompute_activations": recompute}), None
+        ) as tuner:
+            assert model.network.is_gradient_checkpointing == recompute
+            runs.append([loss for _, loss in tuner.train(lessons, 1, 1e9, tmp_path / f"{recompute}.pt", quiet)])
+    assert runs[0] == pytest.approx(runs[1], rel=0.02)
+    assert not model.network.training
 
 
 def test_accepted_suggestions_never_validate():

@@ -2,6 +2,8 @@
 
 from recover.version_card import Card
 
+STAGE1_FIRST = "This profile's models have had no stage 1. Retraining gives much better answers after it."
+
 
 def describe_data(card: Card) -> str:
     if card.stage == 1:

@@ -11,6 +11,8 @@ from recover.files.reader import Row
 from recover.pairs import digest, pair_key
 from recover.result import Recovery
 
+# Kaggle's format has no place for an error, and needs a prompt in every row.
+NO_ANSWER = "Rewrite this text."
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -37,6 +39,7 @@ def run_batch(
     journal = out.with_name(f"{out.name}.partial")
     known = {entry["key"]: entry["answer"] for entry in resume_jsonl(journal, "key")}
     answers = []
+    worth_retrying = False
     for row in rows:
         key = digest(setup, pair_key(row.original, row.rewritten))
         try:
@@ -48,6 +51,7 @@ def run_batch(
             answers.append(known[key])
         except RecoveryError as error:
             answers.append({"error": str(error)})
+            worth_retrying |= not isinstance(error, InputError)
         on_row(len(answers))
 
     if out.suffix.lower() == ".csv":
@@ -55,7 +59,8 @@ def run_batch(
     else:
         ids = ({} if row.id is None else {"id": row.id} for row in rows)
         write_jsonl(out, (named | answer for named, answer in zip(ids, answers, strict=True)))
-    journal.unlink()
+    if not worth_retrying:
+        journal.unlink()
     return [(row.line, answer["error"]) for row, answer in zip(rows, answers, strict=True) if "error" in answer]
 
 
@@ -64,7 +69,9 @@ def _write_submission(out: Path, rows: Sequence[Row], answers: Sequence[dict[str
         writer = csv.writer(file)
         writer.writerow(["id", "rewrite_prompt"])
         for number, (row, answer) in enumerate(zip(rows, answers, strict=True)):
-            writer.writerow([_cell(number if row.id is None else row.id), _cell(answer.get("rewrite_prompt", ""))])
+            writer.writerow(
+                [_cell(number if row.id is None else row.id), _cell(answer.get("rewrite_prompt", NO_ANSWER))]
+            )
 
 
 def _cell(value: Any) -> str:

@@ -48,8 +48,11 @@ def read_rows(path: Path, chosen: Columns | None = None, with_prompt: bool = Tru
         raise InputError(f"Cannot read {path.name}: use a .jsonl, .json, .csv or .tsv file.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path.name} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB. Split it.")
-    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    content = path.read_bytes()
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     if not (decoded.original_encoding or "utf").startswith("utf"):
+        if not content.decode(errors="ignore").isascii():
+            raise InputError(f"{path.name} is partly UTF-8: it is cut off or mixes encodings. Save it again as UTF-8.")
         log.warning("%s is not UTF-8, and is read as %s.", path.name, decoded.original_encoding)
     text = decoded.unicode_markup or ""
     records = list(_json_records(text) if "json" in suffix else _table_records(text, chosen))

@@ -12,9 +12,10 @@ from rapidfuzz.distance import Prefix
 from recover.pairs import plain_lines
 
 _PREAMBLE = re.compile(
-    r"(?:(?:sure|certainly|of course|okay|absolutely)\b[,!.][^\n]{0,300}?(?::|$)"
-    r"|(?:here(?:'s|’s| is| are)|below is)\b[^\n]{0,300}?:)"
-    r"|sure,? here\b[^\n]{0,300}",
+    r"[*#_ ]{0,4}(?:"
+    r"(?:sure|certainly|of course|okay|absolutely)[,!.](?: here\b[^\n]{0,300}?(?::|$)|[^\n]{0,300}?:$|$)"
+    r"|(?:here(?:'s|’s| is| are)|below is)\b[^\n]{0,300}?:"
+    r")\**",
     re.IGNORECASE | re.MULTILINE,
 )
 _REFUSAL = re.compile(
@@ -52,12 +53,13 @@ def clean(original: str, rewritten: str) -> Evidence:
     forms = tuple(name for name, marker in _FORMS.items() if len(marker.findall(rewrite)) > 1)
     refused = bool(_REFUSAL.match(rewrite)) and not _REFUSAL.match(original)
 
-    shared = Prefix.similarity(original, rewrite)
-    skipped = 0
-    if shared > _LONG_SHARED_OPENING:
-        context = shared - _CONTEXT_BEFORE_DIFFERENCE
-        skipped = max(context, original.find(" ", context, shared - 1) + 1)
-    return Evidence(original[skipped:], rewrite[skipped:], preamble, forms, refused, skipped)
+    body = rewrite.removeprefix(preamble).lstrip()
+    shared = Prefix.similarity(original, body)
+    if shared <= _LONG_SHARED_OPENING:
+        return Evidence(original, rewrite, preamble, forms, refused, 0)
+    context = shared - _CONTEXT_BEFORE_DIFFERENCE
+    skipped = max(context, original.find(" ", context, shared - 1) + 1)
+    return Evidence(original[skipped:], rewrite.removesuffix(body) + body[skipped:], preamble, forms, refused, skipped)
 
 
 def _tidy(text: str) -> str:

@@ -31,8 +31,8 @@ def as_instruction(text: str, finished: bool) -> str | None:
     first, *rest = _SENTENCE_END.split(line)
     if not finished and not rest:
         return None
-    if first[:1] in '"“':
-        first = first[1:].rstrip('"”')
+    if quoted := re.fullmatch(r'["“]([^"“”]*)["”]?', first):
+        first = quoted[1].strip()
     spoken = words(first)
     triples = list(zip(spoken, spoken[1:], spoken[2:], strict=False))
     if not spoken or len(set(triples)) < len(triples) or _CHAT.match(first) or _MARKUP.search(first):

@@ -42,6 +42,7 @@ def new_card(engine: Engine, stage: int, parent: Version | None) -> Card:
         encoder=profile.encoder,
         base_models=engine.team.trainable(),
         settings=profile.training.model_dump(),
+        notes=[f"{model} is gated, and was not trained." for model in engine.team.gated],
     )
 
 
@@ -146,7 +147,7 @@ def train_ranker(
         lists.append(found)
         scores.append(engine.metric.scs(found.prompts, [row.rewrite_prompt] * len(found.prompts)))
     tables = [found.signals for found in lists]
-    best = {}
+    best: dict[int, int] = {}
     for fitted_on, answered in KFold(_FOLDS, shuffle=True, random_state=0).split(rows):
         ranker = fit_ranker([tables[i] for i in fitted_on], [scores[i] for i in fitted_on])
         best |= {int(i): engine.order(tables[i], ranker)[0] for i in answered}

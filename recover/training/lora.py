@@ -180,10 +180,14 @@ def tuning(model: LanguageModel, settings: Training, start: Path | None) -> Iter
     if model.network.device.type == "cpu":
         # The fused kernel's backward pass is slower on a CPU than plain matrix products.
         model.network.set_attn_implementation("eager")
+    if settings.recompute_activations:
+        model.network.train().gradient_checkpointing_enable({"use_reentrant": False})
     try:
         yield Tuner(adapted, settings)
     finally:
-        adapted.unload()
+        adapted.unload().eval()
+        if settings.recompute_activations:
+            model.network.gradient_checkpointing_disable()
         model.network.set_attn_implementation(attention)
 
 

@@ -1,7 +1,7 @@
 """Splits labelled rows so that validation shares no prompt, no original and no near-duplicate with training."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rapidfuzz import fuzz, process
@@ -12,6 +12,7 @@ from recover.stages.wording import gist, words
 TRAIN, VALIDATION = "train", "validation"
 VALIDATION_SHARE = 0.3
 FEWEST_VALIDATION_ROWS = 24
+_MOST_BARRED = 0.4
 _NEAR = 90
 _COMPARED_CHARACTERS = 240
 # Each try compares with all training rows, so tries are bounded to keep the time linear.
@@ -22,6 +23,8 @@ _TRIES_PER_WANTED_ROW = 10
 class Split:
     train: list[Example]
     validation: list[Example]
+    unused: list[Example]
+    """Rows that would link the two sides."""
     sides: dict[str, str]
     """By pair key. Hand it to the next split, and no row changes side. A row that touches both sides has none."""
 
@@ -37,6 +40,20 @@ class _Side:
 
     def touches(self, row: Example) -> bool:
         return _is_near(gist(row.rewrite_prompt), self._prompts) or _is_near(_outline(row), self._originals)
+
+
+class _Allowance:
+    """Holding out a prompt or an original bars all its rows from training. This bounds how many."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self._free = Counter(values)
+        self._left = self._free.total() * _MOST_BARRED
+
+    def allows(self, value: str) -> bool:
+        return self._free[value] <= max(self._left, 0)
+
+    def take(self, value: str) -> None:
+        self._left -= self._free.pop(value, 0)
 
 
 def _outline(row: Example) -> str:
@@ -63,20 +80,29 @@ def split(
             groups[gist(row.rewrite_prompt)].append(row)
 
     quota = min(wanted, round(len(rows) * VALIDATION_SHARE))
-    # One prompt with very many rows would leave nothing else to validate on, or nothing to train on.
-    largest_group = max(1, quota // 3)
+    by_prompt = _Allowance(gist(row.rewrite_prompt) for row in rows)
+    by_original = _Allowance(map(_outline, rows))
+    for row in rows:
+        if sides.get(row.key) == VALIDATION:
+            by_prompt.take(gist(row.rewrite_prompt))
+            by_original.take(_outline(row))
     for name in sorted(groups, key=digest)[: wanted * _TRIES_PER_WANTED_ROW]:
-        if held >= quota:
-            break
-        if len(groups[name]) <= largest_group:
-            for row in groups[name]:
-                if held < quota and row.key not in train_only and not train.touches(row):
-                    sides[row.key] = VALIDATION
-                    validation.add(row)
-                    held += 1
+        # A verdict should rest on several prompts.
+        enough = min(quota, held + max(1, quota // 3))
+        for row in groups[name]:
+            if held >= enough or not by_prompt.allows(name):
+                break
+            if row.key not in train_only and by_original.allows(_outline(row)) and not train.touches(row):
+                sides[row.key] = VALIDATION
+                validation.add(row)
+                by_prompt.take(name)
+                by_original.take(_outline(row))
+                held += 1
 
     # In hash order, so that any first part is a fair sample.
     held_out = sorted((row for row in rows if sides.get(row.key) == VALIDATION), key=lambda row: row.key)
     training = [row for row in rows if sides.get(row.key) != VALIDATION and not validation.touches(row)]
     sides |= {row.key: TRAIN for row in training}
-    return Split(training, [row for row in held_out if row.key not in train_only], sides)
+    scored = [row for row in held_out if row.key not in train_only]
+    used = {*training, *scored}
+    return Split(training, scored, [row for row in rows if row not in used], sides)

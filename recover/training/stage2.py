@@ -65,6 +65,10 @@ def train_stage2(
         "lessons": lessons,
         "validation": len(validation),
     }
+    if data.unused:
+        card.notes.append(
+            f"{len(data.unused):,} labels were left out: they share a prompt or original with a held-out one."
+        )
     if labels < len(data.train):
         card.notes.append(f"The time held only the {labels:,} most varied of {len(data.train):,} training labels.")
     Version(folder, card, head, bank, parent.ranker, parent.trained_pairs | {row.key for row in data.train}).save()

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -76,16 +77,18 @@ def batch(
     data_dir: DataDir = None,
 ) -> None:
     """Recover the prompt of every row of a file. Run it again to resume."""
-    from recover.files.batch import check_output, run_batch
+    from recover.files.batch import NO_ANSWER, check_output, run_batch
 
     check_output(out, file)
     rows = read_file(file, original_column, rewritten_column, with_prompt=False)
     service = open_service(profile, data_dir)
+    setup = service.setup()
+    answer = partial(service.recover, setup=setup)
     with progress_bar() as update:
-        failed = run_batch(
-            rows, out, service.recover, service.fingerprint(), lambda done: update("Recovering", done / len(rows))
-        )
+        failed = run_batch(rows, out, answer, setup.fingerprint, lambda done: update("Recovering", done / len(rows)))
     say_skipped(failed)
+    if failed and out.suffix.lower() == ".csv":
+        say(f"A submission needs a prompt in every row, so those rows say “{NO_ANSWER}”")
     show(f"Wrote {out}: {len(rows) - len(failed):,} answered, {len(failed):,} failed.")
 
 

@@ -67,11 +67,14 @@ def train(
 def _run(kind: str, minutes: float | None, fresh: bool, profile: str | None, data_dir: Path | None) -> "Job | None":
     """Run a job to its end. None means that it was declined."""
     from annotation import jobs
-    from annotation.readiness import TooFewLabels
+    from annotation.readiness import TooFewLabels, lacks_stage1
     from recover import RecoveryError
+    from ui.wording import STAGE1_FIRST
 
     database = open_database(data_dir)
     chosen = open_profile(profile, database)
+    if kind == jobs.RETRAIN and lacks_stage1(database, chosen):
+        say(f"{STAGE1_FIRST} `prompt-recovery train` runs it.")
     try:
         if not fresh and jobs.can_resume(database, chosen, kind):
             say(f"Resuming the interrupted {kind}, with its labels and budget. Use --fresh to start over.")
@@ -138,7 +141,7 @@ def synthesize(
     chosen = open_profile(profile, open_database(data_dir))
     if not (name := model or next((proposer.model for proposer in chosen.proposers), None)):
         raise InputError(f"The profile {chosen.name} has no language model. Name one with --model.")
-    rewriter = Team(chosen, best_device(), skip_gated=False).model(name)
+    rewriter = Team(chosen, best_device()).model(name)
     with progress_bar() as update:
         verdicts = make_triples(rewriter, chosen, out, attempts, lambda done: update("Rewriting", done / attempts))
     show(", ".join(f"{verdict}: {count:,}" for verdict, count in verdicts.most_common()) or "Nothing left to do.")

@@ -17,6 +17,7 @@ from ui.pages.charts import data_map_chart, loss_chart
 from ui.pages.components import INTERNAL, panel
 from ui.pages.markup import USER_ERRORS, message
 from ui.pages.recover_view import running_models
+from ui.wording import STAGE1_FIRST
 
 _REFRESH_SECONDS = 2
 Updates = dict[Any, Any]
@@ -43,6 +44,7 @@ class AdminTab:
         self._sent = gr.State({})
         self._timer = gr.Timer(_REFRESH_SECONDS, active=False)
         self._lay_out()
+        self._controls = {one.kind: one for one in (self._stage1, self._retraining, self._mapping)}
         self._connect(tab, other_tab)
 
     def _lay_out(self) -> None:
@@ -63,6 +65,9 @@ class AdminTab:
             )
             self._minutes = gr.Number(jobs.DEFAULT_MINUTES, label="Time budget in minutes", elem_id="minutes")
             self._outlook = panel("", "outlook")
+            with gr.Column(visible=False) as self._untrained:
+                panel(message(STAGE1_FIRST, "warning"), "stage-1-advice")
+                self._stage1 = JobControls(jobs.STAGE1, "Train stage 1", "secondary")
             self._retraining = JobControls(jobs.RETRAIN, "Retrain", "primary")
             self._losses = gr.Plot(show_label=False, visible=False, elem_id="losses")
             self._comparison = panel("", "comparison")
@@ -91,14 +96,14 @@ class AdminTab:
         outputs = [
             *(self._sent, self._models, self._locked, self._content, self._labels, self._outlook, self._losses),
             *(self._comparison, self._versions, self._versions_problem, self._map, self._doubtful),
-            *self._retraining.outputs,
-            *self._mapping.outputs,
+            self._untrained,
+            *(output for controls in self._controls.values() for output in controls.outputs),
         ]
         inputs = [self._minutes, self._sent]
         gr.on([tab.select, self._timer.tick], self.refresh, inputs, outputs, **INTERNAL)
         tab.select(self.start_watching, None, self._timer, **INTERNAL)
         other_tab.select(self.stop_watching, None, self._timer, **INTERNAL)
-        for controls in (self._retraining, self._mapping):
+        for controls in self._controls.values():
             kind = gr.State(controls.kind)
             for button, handler in (
                 (controls.start, self.start),
@@ -149,7 +154,7 @@ class AdminTab:
         )
 
     def _problem(self, kind: str) -> gr.HTML:
-        return (self._retraining if kind == jobs.RETRAIN else self._mapping).problem
+        return self._controls[kind].problem
 
     def _act(
         self, act: Callable[[], object], problem: gr.HTML, minutes: float | None, sent: Updates, request: gr.Request
@@ -177,11 +182,13 @@ class AdminTab:
         ready = readiness(database, profile)
         current = jobs.latest(database)
         busy = current is not None and current.status == jobs.RUNNING
-        retraining, mapping = (jobs.latest(database, kind) for kind in (jobs.RETRAIN, jobs.DATA_MAP))
+        latest = {kind: jobs.latest(database, kind) for kind in self._controls}
+        retraining, mapping = latest[jobs.RETRAIN], latest[jobs.DATA_MAP]
         losses = retraining.losses if retraining else []
         points = mapping.result.get("points", []) if mapping else []
         updates: Updates = {
             self._content: gr.update(visible=True),
+            self._untrained: gr.update(visible=ready.lacks_stage1),
             self._models: running_models(self._service.setup(), self._service.notices()),
             self._labels: view.labels_summary(labels.counts(database), ready),
             self._outlook: view.outlook(ready, minutes),
@@ -193,7 +200,8 @@ class AdminTab:
             self._map: gr.update(visible=bool(points), value=data_map_chart(points) if points else None),
             self._doubtful: view.doubtful_labels(points) if points else "",
         }
-        for controls, job in ((self._retraining, retraining), (self._mapping, mapping)):
+        for kind, job in latest.items():
+            controls = self._controls[kind]
             resumable = jobs.can_resume(database, profile, controls.kind)
             blocked = busy or (controls is self._retraining and bool(ready.shortfall))
             updates |= {

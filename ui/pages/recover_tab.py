@@ -32,6 +32,8 @@ class RecoverTab:
     def __init__(self, page: gr.Blocks, service: Service, access: Access, models: gr.HTML) -> None:
         self._service, self._access, self._models = service, access, models
         self._shown = gr.State()
+        self._newest: dict[str, object] = {}
+        """Each page's request in flight. An earlier one stops, so that its answer never lands under newer texts."""
         self._lay_out()
         self._connect(page)
         gr.api(self.recover_api, api_name="recover")
@@ -107,12 +109,22 @@ class RecoverTab:
         return self._running(self._access.is_owner(request))
 
     def _running(self, owner: bool) -> str:
-        return view.running_models(self._service.setup(owner), self._service.notices())
+        return view.running_models(self._service.setup(owner), self._service.notices(owner))
 
     def show_answer(
         self, original: str, rewritten: str, reference: str, request: gr.Request
     ) -> Iterator[dict[Any, Any]]:
-        owner = self._access.is_owner(request)
+        mine = self._newest[request.session_hash] = object()
+        try:
+            for update in self._updates(original, rewritten, reference, self._access.is_owner(request)):
+                if self._newest.get(request.session_hash) is not mine:
+                    return
+                yield update
+        finally:
+            if self._newest.get(request.session_hash) is mine:
+                del self._newest[request.session_hash]
+
+    def _updates(self, original: str, rewritten: str, reference: str, owner: bool) -> Iterator[dict[Any, Any]]:
         cleared = {self._details: gr.update(visible=False), self._shown: None, self._saved: ""}
         try:
             check_pair(original, rewritten)
