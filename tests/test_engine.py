@@ -181,6 +181,7 @@ def test_the_window_moves_to_a_late_difference(preamble):
         ("Write it like Dr. Seuss.", True, "Write it like Dr. Seuss."),
         ('Replace "cat" with "dog".', True, 'Replace "cat" with "dog".'),
         ('"Modernize" this text', True, '"Modernize" this text.'),
+        ("Make it a epic for a European in a one-act play.", True, "Make it an epic for a European in a one-act play."),
         ("Summarize.", True, "Summarize."),
         ("Rewrite this as a", False, None),
         ("Sure, here is the instruction", True, None),

@@ -7,6 +7,8 @@ _SENTENCE_END = re.compile(r"(?<=[a-z]{4}[.!?])\s+(?=[A-Z])")
 _CHAT = re.compile(
     r"(?:sure|certainly|here(?:'s| is)|i\b|original\b|rewrite:|the (?:original|rewrite|instruction))", re.I
 )
+# A small model picks the article before it knows the next word.
+_MISSING_N = re.compile(r"(?<= )a (?=(?i:(?!one|once|eu|into |and )[aeio]\w\w))")
 _MARKUP = re.compile(r"<\s?[|/]|\|>|\ufffd|https?://")
 # Words that only frame an instruction: "Rewrite this as a sonnet" and "Turn it into a sonnet" ask for the same.
 _FRAME = frozenset(
@@ -37,5 +39,5 @@ def as_instruction(text: str, finished: bool) -> str | None:
     triples = list(zip(spoken, spoken[1:], spoken[2:], strict=False))
     if not spoken or len(set(triples)) < len(triples) or _CHAT.match(first) or _MARKUP.search(first):
         return None
-    first = first.rstrip(":,; ")
+    first = _MISSING_N.sub("an ", first.rstrip(":,; "))
     return first[0].upper() + first[1:] + ("." if first[-1].isalnum() else "")
