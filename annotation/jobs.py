@@ -179,7 +179,8 @@ def _spawn(database: Database, job: Job) -> None:
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            start_new_session=True,
+            # Its own group escapes the terminal's Ctrl-C. Its own session would make Linux ignore its low priority.
+            process_group=0 if os.name == "posix" else None,
         )
     _children[child.pid] = child
     job.process_id, job.process_started = child.pid, _started(psutil.Process(child.pid))

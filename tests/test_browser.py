@@ -95,7 +95,7 @@ def test_retrain_roll_back_and_download_from_the_admin_tab(page, profile, databa
             page.reload()
             open_admin()
             expect(page.locator("#retraining-status")).to_contain_text("now serves", timeout=240_000)
-            expect(page.locator("#losses .js-line")).to_be_attached()
+            expect(page.locator("#losses .scatterlayer .js-line")).to_be_attached()
             expect(page.locator("#comparison")).to_contain_text("Paint one")
             version = jobs.latest(database).result["version"]
             expect(page.locator("#models")).to_contain_text(version)
