@@ -75,21 +75,29 @@ def with_second_model(retrained: Version, train: list[Example], work: Path) -> V
     return replace(retrained, folder=folder, card=card.model_copy(update={"base_models": [TINY, SMALL]}))
 
 
-def main(train_file: str, dev_file: str, version_folder: str, work: str, count: str = "100") -> None:
-    rows = labelled(dev_file)[: int(count)]
-    truths = [row.rewrite_prompt for row in rows]
-    retrained = Version.load(Path(version_folder))
-    engine = Engine(OURS)
-    remember_proposals()
+class Table:
+    """Prints a Markdown row for each configuration. One engine serves all, so that models load once."""
 
-    def measure(name: str, profile: Profile, version: Version, against: np.ndarray | None = None) -> np.ndarray:
-        engine.profile = engine.team.profile = profile
-        scs = engine.metric.scs([answer.rewrite_prompt for answer in answer_all(engine, version, rows)], truths)
-        change = "" if against is None else estimate(scs - against, truths)
-        print(f"| {name} | {estimate(scs, truths)} | {change} |", flush=True)
+    def __init__(self, rows: list[Example]) -> None:
+        self._rows, self._truths = rows, [row.rewrite_prompt for row in rows]
+        self.engine = Engine(OURS)
+        print(f"| Best constant | {constant_scs(self.engine.metric, self._truths).mean(0).max():.3f} | |")
+
+    def measure(self, name: str, profile: Profile, version: Version, against: np.ndarray | None = None) -> np.ndarray:
+        self.engine.profile = self.engine.team.profile = profile
+        answers = [answer.rewrite_prompt for answer in answer_all(self.engine, version, self._rows)]
+        scs = self.engine.metric.scs(answers, self._truths)
+        change = "" if against is None else estimate(scs - against, self._truths)
+        print(f"| {name} | {estimate(scs, self._truths)} | {change} |", flush=True)
         return scs
 
-    print(f"| Best constant | {constant_scs(engine.metric, truths).mean(0).max():.3f} | |")
+
+def main(train_file: str, dev_file: str, version_folder: str, work: str, count: str = "100") -> None:
+    table = Table(labelled(dev_file)[: int(count)])
+    engine, measure = table.engine, table.measure
+    retrained = Version.load(Path(version_folder))
+    remember_proposals()
+
     ours = measure("Ours", OURS, retrained)
     for name, change in {
         "no bank": {"retrieved": 0},
