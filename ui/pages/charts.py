@@ -24,8 +24,8 @@ def _figure(x_title: str, y_title: str, legend: bool = False) -> go.Figure:
             "paper_bgcolor": "rgba(0,0,0,0)",
             "plot_bgcolor": "rgba(0,0,0,0)",
             "font": {"color": _MUTED, "family": "system-ui, sans-serif"},
-            "xaxis": axis | {"title": x_title},
-            "yaxis": axis | {"title": y_title},
+            "xaxis": axis | {"title": {"text": x_title, "standoff": 10}},
+            "yaxis": axis | {"title": {"text": y_title, "standoff": 10}},
             "showlegend": legend,
             "legend": {"orientation": "h", "y": 1.15},
         }

@@ -48,7 +48,7 @@ class RecoverTab:
         with gr.Row(elem_id="ask"):
             self._reference = gr.Textbox(
                 label="Reference prompt (optional)",
-                placeholder="If you know the true prompt, candidates are scored against it",
+                placeholder="The true prompt, to score against",
                 max_lines=1,
                 elem_id="reference",
                 scale=3,
@@ -173,4 +173,6 @@ class RecoverTab:
 
 
 def _text_box(label: str, placeholder: str, name: str) -> gr.Textbox:
-    return gr.Textbox(label=label, placeholder=placeholder, lines=5, max_lines=10, autoscroll=False, elem_id=name)
+    return gr.Textbox(
+        label=label, placeholder=placeholder, lines=5, max_lines=10, autoscroll=False, min_width=300, elem_id=name
+    )

@@ -44,7 +44,7 @@ def answer(result: Recovery, author: str | None) -> Html:
             tag("span", one.prompt, dir="auto"),
             f"{one.shown_scs:.2f}",
             f"{one.perplexity:.1f}" if one.perplexity else "–",
-            ", ".join(one.sources),
+            join(tag("span", source, class_="source") for source in one.sources),
             _actions(one, can_save),
         ]
         for rank, one in enumerate(result.candidates, 1)
@@ -93,8 +93,9 @@ def _saving_terms(author: str | None) -> Html:
     if not author:
         return hint("Nothing you paste is stored on the server. Only the owner of this app can save corrections.")
     return hint(
-        "Nothing is stored until you accept or save. Then both texts, the prompt, these candidates and your account "
-        f"name ({author}) are kept on this computer, where its users can see and export them. They may be trained on."
+        "Only this browser remembers your texts until you accept or save. Then both texts, the prompt, these "
+        f"candidates and your account name ({author}) are stored on this computer, where its users can see and "
+        "export them. They may be used for training."
     )
 
 
