@@ -142,9 +142,8 @@ def test_the_engine_runs_without_gradio_and_sqlalchemy(profile):
     ("rewrite", "preamble", "refused", "forms"),
     [
         ("\n\nSure, here's the sea shanty:\n\nYo ho", "Sure, here's the sea shanty:", False, ()),
-        ("Here is your memo: To all staff", "Here is your memo:", False, ()),
-        ("Certainly!\nA poem", "Certainly!", False, ()),
-        ("**Sure, here's the poem:**\nRain", "**Sure, here's the poem:**", False, ()),
+        ("Certainly!\n\nA poem", "Certainly!", False, ()),
+        ("**Sure, here's the poem:**\n\nRain", "**Sure, here's the poem:**", False, ()),
         ("Of course, we shall be delighted to attend.", "", False, ()),
         ("Surely the sea is wide: so wide", "", False, ()),
         ("Here is a man who sailed away,\nAnd never came", "", False, ()),
@@ -163,6 +162,11 @@ def test_cleaning_keeps_the_evidence(rewrite, preamble, refused, forms):
         refused,
         forms,
     )
+
+
+@pytest.mark.parametrize("gap", [" ", "\n", "\n\n\n"])
+def test_a_preamble_gets_its_own_paragraph(gap):
+    assert clean("The sea.", f"Here is your memo:{gap}To all staff").rewrite == "Here is your memo:\n\nTo all staff"
 
 
 @pytest.mark.parametrize("preamble", ["", "Sure, here it is:\n\n"])

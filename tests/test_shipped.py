@@ -47,3 +47,8 @@ def test_the_examples_get_sensible_answers(small, name, words):
     example = EXAMPLES[name]
     best = " ".join(one.prompt for one in small.recover(example["original"], example["rewritten"]).candidates[:3])
     assert any(word in best.lower() for word in words)
+
+
+def test_a_preamble_that_runs_into_the_text_is_used_as_a_clue(small):
+    result = small.recover("The shop shuts at five.", "Here is your ransom note: We shut the shop at five.")
+    assert "ransom note" in result.rewrite_prompt

@@ -55,11 +55,13 @@ def clean(original: str, rewritten: str) -> Evidence:
 
     body = rewrite.removeprefix(preamble).lstrip()
     shared = Prefix.similarity(original, body)
-    if shared <= _LONG_SHARED_OPENING:
-        return Evidence(original, rewrite, preamble, forms, refused, 0)
-    context = shared - _CONTEXT_BEFORE_DIFFERENCE
-    skipped = max(context, original.find(" ", context, shared - 1) + 1)
-    return Evidence(original[skipped:], rewrite.removesuffix(body) + body[skipped:], preamble, forms, refused, skipped)
+    skipped = 0
+    if shared > _LONG_SHARED_OPENING:
+        context = shared - _CONTEXT_BEFORE_DIFFERENCE
+        skipped = max(context, original.find(" ", context, shared - 1) + 1)
+    # A model overlooks a preamble that runs on into the text, so it gets a paragraph of its own.
+    rewrite = "\n\n".join(filter(None, [preamble, body[skipped:]]))
+    return Evidence(original[skipped:], rewrite, preamble, forms, refused, skipped)
 
 
 def _tidy(text: str) -> str:
