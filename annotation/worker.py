@@ -87,7 +87,7 @@ class Worker:
                 versions.point_at(session, self._profile, card.id)
             job = session.get_one(Job, self._job.id)
             job.result = result | {"version": card.id, "promoted": promote}
-            outcome = f"{card.id} now serves." if promote else f"{card.id} was not promoted."
+            outcome = f"{card.id} was promoted." if promote else f"{card.id} was not promoted."
             jobs.end(job, jobs.FINISHED, " ".join([outcome, verdict, *card.notes]))
 
     def _report(self, progress: Progress) -> None:

@@ -94,7 +94,7 @@ def test_retrain_roll_back_and_download_from_the_admin_tab(page, profile, databa
             expect(page.locator("#retraining-status progress")).to_be_visible()
             page.reload()
             open_admin()
-            expect(page.locator("#retraining-status")).to_contain_text("now serves", timeout=240_000)
+            expect(page.locator("#retraining-status")).to_contain_text("was promoted", timeout=240_000)
             expect(page.locator("#losses .scatterlayer .js-line")).to_be_attached()
             expect(page.locator("#comparison")).to_contain_text("Paint one")
             version = jobs.latest(database).result["version"]

@@ -42,7 +42,7 @@ def test_retrain_promotes_without_a_restart_and_rolls_back(service, database, pr
     status, out, _ = run("retrain", "--profile", profile.source)
 
     answer = service.recover(*PAIR)
-    assert status == 0 and f"{answer.model_version} now serves" in out
+    assert status == 0 and f"{answer.model_version} was promoted" in out
     assert answer.model_version != shipped and answer.rewrite_prompt.startswith("Paint one")
     assert readiness(database, profile).new_labels == 0
     assert service.recover(*PAIR, for_team=False).model_version == shipped
@@ -87,7 +87,7 @@ def test_a_killed_job_is_marked_and_resumes(database, profile, add_labels, run):
     assert not versions.stored_versions(database, profile)
 
     status, out, progress = run("retrain", "--profile", profile.source)
-    assert status == 0 and "now serves" in out
+    assert status == 0 and "was promoted" in out
     assert "Resuming" in progress and "Training llama" not in progress
     assert jobs.latest(database).id == started.id
 

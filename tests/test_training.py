@@ -122,7 +122,7 @@ def test_a_better_version_that_forgot_stage_1_is_refused(engine):
 def test_a_short_budget_trains_on_a_subset_and_says_so(profile, tmp_path):
     _, data, version, _ = retrain(profile, toy.team_rows(), tmp_path, seconds=0.01)
     assert 0 < version.card.data["adapter_labels"] < len(data.train)
-    assert "most varied" in version.card.notes[0]
+    assert "most varied" in " ".join(version.card.notes)
 
 
 @pytest.mark.parametrize("optimizer", ["adamw", "lion"])

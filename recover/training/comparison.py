@@ -43,13 +43,13 @@ def compare(
 
     better = False
     if not _surely_positive(gain):
-        verdict = f"It is not clearly better than the serving version (SCS change {gain})."
+        verdict = f"It is not clearly better than the version that served (SCS change {gain})."
     elif not _surely_positive(fit_to_own_pair):
         verdict = "Its answers fit other pairs' labels as well as their own. Check that labels and texts line up."
     elif stage1_change < -MOST_STAGE1_LOSS:
         verdict = f"It has forgotten stage 1 (SCS change {stage1_change:+.3f} there)."
     else:
-        better, verdict = True, f"It is better than the serving version (SCS gain {gain})."
+        better, verdict = True, f"It is better than the version that served (SCS gain {gain})."
 
     order = np.argsort(old_scs - new_scs)
     shown = order[np.unique(np.linspace(0, len(rows) - 1, _SHOWN_EXAMPLES).astype(int))]
