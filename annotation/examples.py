@@ -1,5 +1,7 @@
 """The settled labels, in the form the engine draws on."""
 
+from functools import partial
+
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.dialects.sqlite import insert
@@ -7,7 +9,7 @@ from sqlalchemy.dialects.sqlite import insert
 from annotation.labels import settled_labels
 from recover.engine import Engine
 from recover.pairs import digest
-from recover.stages.bank import Bank, Examples
+from recover.stages.bank import Examples
 from storage.database import Database
 from storage.tables import PromptVector
 
@@ -15,11 +17,13 @@ _STORED_AT_ONCE = 512
 
 
 def team_examples(database: Database, engine: Engine) -> Examples | None:
+    rows = [label.example for label in settled_labels(database)]
+    return Examples.of(rows, partial(_stored_vectors, database, engine)) if rows else None
+
+
+def _stored_vectors(database: Database, engine: Engine, wanted: list[str]) -> np.ndarray:
     """Embeds only the prompts that no process has embedded before."""
-    rows = {label.example.rewrite_prompt: label.example for label in settled_labels(database)}
-    if not rows:
-        return None
-    keys = {prompt: digest(engine.profile.encoder, prompt) for prompt in rows}
+    keys = {prompt: digest(engine.profile.encoder, prompt) for prompt in wanted}
     with database.read() as session:
         stored = set(session.scalars(select(PromptVector.key)))
     missing = [prompt for prompt, key in keys.items() if key not in stored]
@@ -31,5 +35,4 @@ def team_examples(database: Database, engine: Engine) -> Examples | None:
             session.execute(insert(PromptVector).on_conflict_do_nothing(), values)
     with database.read() as session:
         vectors = {row.key: row.vector for row in session.execute(select(PromptVector.key, PromptVector.vector))}
-    matrix = np.array([np.frombuffer(vectors[key], "<f4") for key in keys.values()])
-    return Examples(list(rows.values()), Bank(list(rows), matrix))
+    return np.array([np.frombuffer(vectors[key], "<f4") for key in keys.values()])

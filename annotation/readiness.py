@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, select, update
 from annotation import labels, versions
 from recover import InputError
 from recover.profile import Profile
-from recover.training.splits import FEWEST_VALIDATION_ROWS, VALIDATION_SHARE, Split, split
+from recover.training.splits import FEWEST_VALIDATION_ROWS, VALIDATION_SHARE, Split, split, validation_quota
 from recover.version_card import read_card
 from storage.database import Database
 from storage.tables import ACCEPTED, Job, Pair
@@ -36,7 +36,7 @@ def readiness(database: Database, profile: Profile) -> Readiness:
             select(Job.result).where(Job.profile["name"].as_string() == profile.name).order_by(Job.id.desc())
         )
         pace = next((result["pace"] for result in results if "pace" in result), 1.0)
-    validation = min(profile.training.validation_rows, round(total * VALIDATION_SHARE))
+    validation = validation_quota(total, profile.training.validation_rows)
     lessons = (total - validation) * profile.training.passes / (1 - profile.training.replay_share)
     shortfall = None
     if total < FEWEST_LABELS:

@@ -97,7 +97,7 @@ class Engine:
 
     def examples(self, rows: Sequence[Example]) -> Examples:
         """Prepare labelled pairs once, to pass to any number of calls."""
-        return Examples.embed(rows, self.encoder)
+        return Examples.of(rows, self.encoder.embed)
 
     def first_answer(
         self, original: str, rewritten: str, *, version: Version | None = None, examples: Examples | None = None

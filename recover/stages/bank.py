@@ -1,6 +1,6 @@
 """Known prompts, searched by embedding."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -42,9 +42,10 @@ class Examples:
     bank: Bank
 
     @classmethod
-    def embed(cls, rows: Sequence[Example], encoder: Encoder) -> "Examples":
+    def of(cls, rows: Sequence[Example], vectors_of: Callable[[list[str]], np.ndarray]) -> "Examples":
+        """The last row of each prompt."""
         latest = {row.rewrite_prompt: row for row in rows}
-        return cls(list(latest.values()), Bank(list(latest), encoder.embed(list(latest))))
+        return cls(list(latest.values()), Bank(list(latest), vectors_of(list(latest))))
 
 
 @dataclass(frozen=True)

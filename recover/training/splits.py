@@ -64,6 +64,10 @@ def _is_near(text: str, others: set[str]) -> bool:
     return text in others or process.extractOne(text, others, scorer=fuzz.ratio, score_cutoff=_NEAR) is not None
 
 
+def validation_quota(rows: int, wanted: int) -> int:
+    return min(wanted, round(rows * VALIDATION_SHARE))
+
+
 def split(
     rows: Sequence[Example], wanted: int, earlier: Mapping[str, str] | None = None, train_only: Collection[str] = ()
 ) -> Split:
@@ -79,7 +83,7 @@ def split(
         else:
             groups[gist(row.rewrite_prompt)].append(row)
 
-    quota = min(wanted, round(len(rows) * VALIDATION_SHARE))
+    quota = validation_quota(len(rows), wanted)
     by_prompt = _Allowance(gist(row.rewrite_prompt) for row in rows)
     by_original = _Allowance(map(_outline, rows))
     for row in rows:

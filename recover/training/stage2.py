@@ -6,7 +6,7 @@ from pathlib import Path
 
 from recover.engine import Engine
 from recover.pairs import Example
-from recover.stages.bank import Bank, Examples
+from recover.stages.bank import Examples
 from recover.training.comparison import Comparison, compare
 from recover.training.fitting import kept, new_card, train_adapters, train_head, train_ranker, with_replay
 from recover.training.progress import Progress, Report
@@ -39,8 +39,7 @@ def train_stage2(
 
     report(Progress("Embedding your prompts", 0))
     bank = parent.bank.extended([row.rewrite_prompt for row in (*data.train, *stage1.train)], engine.encoder)
-    by_prompt = {row.rewrite_prompt: row for row in data.train}
-    examples = Examples(list(by_prompt.values()), Bank(list(by_prompt), bank.vectors_of(list(by_prompt))))
+    examples = Examples.of(data.train, bank.vectors_of)
 
     def baseline() -> tuple[list[str], list[str], float]:
         started = time.monotonic()
