@@ -24,7 +24,7 @@ from storage.tables import Job, now
 
 STAGE1, RETRAIN, DATA_MAP = "stage 1", "retraining", "data map"
 RUNNING, FINISHED, CRASHED, CANCELLED = "running", "finished", "crashed", "cancelled"
-DEFAULT_MINUTES = 30
+DEFAULT_MINUTES = 55
 MAX_MINUTES = 7 * 24 * 60
 _FEWEST_MAPPED = FEWEST_LABELS // 4
 _ENDING_SECONDS = 10

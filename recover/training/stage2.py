@@ -16,7 +16,7 @@ from recover.training.variety import by_variety
 from recover.version import Version
 
 # Shares of the time budget. The adapters get what these and the second validation leave, and at least their share.
-_VALIDATION_SHARE = 0.15
+_VALIDATION_SHARE = 0.09
 _HEAD_SHARE = 0.05
 _LEAST_ADAPTER_SHARE = 0.3
 _STAGE1_ROWS = 30

@@ -12,7 +12,7 @@ from ui.commands.terminal import progress_bar, say, show, show_table
 if TYPE_CHECKING:
     from storage.tables import Job
 
-Minutes = Annotated[float | None, typer.Option(help="The time budget. Default: 30.")]
+Minutes = Annotated[float | None, typer.Option(help="The time budget. Default: 55.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Start over instead of resuming an interrupted job.")]
 _POLL_SECONDS = 0.5
 
