@@ -48,16 +48,19 @@ def budget(minutes: float | None) -> float:
     return minutes or DEFAULT_MINUTES
 
 
-def start(database: Database, profile: Profile, kind: str, minutes: float | None = None) -> Job:
+def start(
+    database: Database, profile: Profile, kind: str, minutes: float | None = None, scope: str | None = None
+) -> Job:
+    """`scope` is the name of the collection whose labels it takes; without one, it takes all."""
     minutes = budget(minutes)
     last_answer_id = labels.last_answer_id(database) if kind != STAGE1 else 0
     frozen = {}
     if kind == RETRAIN:
-        data = split_labels(database, profile)
+        data = split_labels(database, profile, scope)
         remember_sides(database, data)
         frozen = {"train": data.train, "validation": data.validation, "unused": data.unused}
     elif kind == DATA_MAP:
-        frozen = {"train": [label.example for label in labels.settled_labels(database)]}
+        frozen = {"train": [label.example for label in labels.settled_labels(database, scope)]}
         if len(frozen["train"]) < _FEWEST_MAPPED:
             raise TooFewLabels(f"A data map takes {_FEWEST_MAPPED} labels; there are {len(frozen['train'])}.")
 

@@ -27,10 +27,10 @@ class Readiness:
     lacks_stage1: bool
 
 
-def readiness(database: Database, profile: Profile) -> Readiness:
+def readiness(database: Database, profile: Profile, scope: str | None = None) -> Readiness:
     serving = versions.serving_row(database, profile)
-    new = labels.labelled_since(database, serving.last_answer_id if serving else 0)
-    total = labels.counts(database).labelled
+    new = labels.labelled_since(database, serving.last_answer_id if serving else 0, scope)
+    total = labels.labelled_since(database, 0, scope)
     with database.read() as session:
         results = session.scalars(
             select(Job.result).where(Job.profile["name"].as_string() == profile.name).order_by(Job.id.desc())
@@ -58,17 +58,18 @@ def nominal_seconds(lessons: float, validation_rows: int) -> float:
     return _FIXED_SECONDS + lessons * _SECONDS_PER_LESSON + validation_rows * _SECONDS_PER_VALIDATION_ROW
 
 
-def split_labels(database: Database, profile: Profile) -> Split:
+def split_labels(database: Database, profile: Profile, scope: str | None = None) -> Split:
     """Split the settled labels, or say what is missing."""
-    if shortfall := readiness(database, profile).shortfall:
+    if shortfall := readiness(database, profile, scope).shortfall:
         raise TooFewLabels(shortfall)
-    settled = labels.settled_labels(database)
+    settled = labels.settled_labels(database, scope)
     data = split(
         [label.example for label in settled],
         profile.training.validation_rows,
         {label.example.key: label.side for label in settled if label.side},
         # An accepted suggestion scores 1.0 for the version that made it.
         train_only={label.example.key for label in settled if label.kind == ACCEPTED},
+        preferred={label.example.key for label in settled if label.blind},
     )
     if (missing := FEWEST_VALIDATION_ROWS - len(data.validation)) > 0:
         raise TooFewLabels(

@@ -3,20 +3,20 @@
 The page, the HTTP endpoint and the commands all recover through here, so they give the same answers.
 """
 
-import contextlib
 import gc
 import logging
 import threading
-import time
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
 from annotation import jobs, labels, versions
-from annotation.examples import team_examples
-from recover import InputError, Recovery, RecoveryError
+from annotation.examples import TeamExamples
+from recover import InputError, Recovery
 from recover.engine import Engine
 from recover.errors import GpuMemoryError
 from recover.models.hardware import gpu_gb
@@ -24,14 +24,13 @@ from recover.pairs import check_pair, digest
 from recover.profile import Profile, load_profile
 from recover.stages.bank import Examples
 from recover.version import Version
-from storage import StorageError
 from storage.database import Database
 
 log = logging.getLogger(__name__)
 
 STAND_IN = "small"
 _GPU_FULL = f"The GPU is too full, so the {STAND_IN} profile answers from the CPU."
-_WATCH_SECONDS = 1
+_PAIRS_EMBEDDED_IN_A_STEP = 8
 
 
 @dataclass(frozen=True)
@@ -57,8 +56,11 @@ class Service:
         self._gpu_was_full = False
         self._served: tuple[Path, Version, str | None] | None = None
         """The folder that should serve, the version that does, and why they differ."""
-        self._examples: tuple[int, Examples | None] = (0, None)
-        self.setup()
+        self._examples: TeamExamples | None = None
+        self.embeds_gradually = False
+        """With background work to catch up, no request waits until all of a large import is embedded."""
+        self.waiting_people: set[object] = set()
+        self.setup(for_team=False)
 
     def setup(self, for_team: bool = True) -> Setup:
         """Catch up with the database. Anyone outside the team gets the shipped version and no labels."""
@@ -66,15 +68,28 @@ class Service:
             engine = self._current_engine()
             if not for_team:
                 return Setup(engine, engine.shipped, None)
-            return Setup(engine, self._serving(engine), self._team_examples(engine))
+            self._examples = self._examples or TeamExamples(self.database, engine)
+            most = _PAIRS_EMBEDDED_IN_A_STEP if self.embeds_gradually else None
+            return Setup(engine, self._serving(engine), self._examples.current(most))
 
-    def watch(self) -> None:
-        """Keep catching up in the background: free the GPU for a job, and load a new version before it is asked for."""
-        threading.Thread(target=_keep_up, args=[weakref.ref(self)], daemon=True).start()
+    @property
+    def examples_are_complete(self) -> bool:
+        return not (examples := self._examples) or examples.complete
+
+    @contextmanager
+    def _someone_waits(self) -> Iterator[None]:
+        self.waiting_people.add(mark := object())
+        try:
+            yield
+        finally:
+            self.waiting_people.remove(mark)
 
     def first_answer(self, original: str, rewritten: str, for_team: bool = True) -> str:
-        saved, setup = self._saved(original, rewritten, for_team), self.setup(for_team)
-        return saved or setup.engine.first_answer(original, rewritten, version=setup.version, examples=setup.examples)
+        with self._someone_waits():
+            saved, setup = self._saved(original, rewritten, for_team), self.setup(for_team)
+            return saved or setup.engine.first_answer(
+                original, rewritten, version=setup.version, examples=setup.examples
+            )
 
     def recover(
         self,
@@ -85,6 +100,13 @@ class Service:
         setup: Setup | None = None,
     ) -> Recovery:
         """Pass a `setup` to keep one version and one set of examples over many calls."""
+        with self._someone_waits():
+            return self.answer(original, rewritten, reference, for_team, setup)
+
+    def answer(
+        self, original: str, rewritten: str, reference: str | None, for_team: bool, setup: Setup | None
+    ) -> Recovery:
+        """`recover`, with nobody waiting for it."""
         saved, setup = self._saved(original, rewritten, for_team), setup or self.setup(for_team)
         return setup.engine.recover(
             original, rewritten, reference, version=setup.version, examples=setup.examples, saved=saved
@@ -112,10 +134,10 @@ class Service:
         off_gpu = self._gpu_was_full or (job is not None and job.status == jobs.RUNNING)
         profile = load_profile(STAND_IN) if off_gpu else self.profile
         if self._engine and self._engine.profile != profile:
-            self._retired, self._engine = weakref.ref(self._engine), None
+            self._retired, self._engine, self._examples = weakref.ref(self._engine), None, None
         self._release_retired()
         if not self._engine:
-            self._served, self._examples = None, (0, None)
+            self._served = None
             try:
                 engine = Engine(profile, "cpu" if off_gpu else None)
                 self._serving(engine)
@@ -147,18 +169,3 @@ class Service:
             engine.prepare(version)
             self._served = (folder, version, problem)
         return self._served[1]
-
-    def _team_examples(self, engine: Engine) -> Examples | None:
-        revision = labels.last_answer_id(self.database)
-        if revision != self._examples[0]:
-            self._examples = (revision, team_examples(self.database, engine))
-        return self._examples[1]
-
-
-def _keep_up(reference: "weakref.ref[Service]") -> None:
-    while service := reference():
-        # The next request meets the same error, and has someone to tell.
-        with contextlib.suppress(RecoveryError, StorageError):
-            service.setup()
-        del service
-        time.sleep(_WATCH_SECONDS)

@@ -10,7 +10,7 @@ The engine keeps models resident and nothing else: the version and the labelled 
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,12 +20,12 @@ import torch
 from recover.errors import GpuMemoryError
 from recover.models.encoder import Encoder, unit
 from recover.models.hardware import best_device, working_dtype
-from recover.pairs import Example, check_pair, check_prompt
+from recover.pairs import Example, check_pair, check_prompt, pair_key
 from recover.profile import Profile, load_profile
 from recover.result import SAVED, Candidate, Recovery
 from recover.selection import default_profile
 from recover.stages import rank
-from recover.stages.bank import Examples, retrieve
+from recover.stages.bank import MOST_CORRECTIONS, Correction, Examples, Match, retrieve
 from recover.stages.candidates import Pool, shortlist
 from recover.stages.clean import Evidence, clean
 from recover.stages.head import embed_pairs
@@ -43,6 +43,7 @@ class Shortlist:
     signals: np.ndarray
     perplexities: list[float] | None
     notes: list[str]
+    drawn_on: list[Example]
 
 
 class Engine:
@@ -97,7 +98,16 @@ class Engine:
 
     def examples(self, rows: Sequence[Example]) -> Examples:
         """Prepare labelled pairs once, to pass to any number of calls."""
-        return Examples.of(rows, self.encoder.embed)
+        latest = rows[::-1][:MOST_CORRECTIONS]
+        pairs = self.embed_pairs([(row.original_text, row.rewritten_text) for row in latest])
+        examples = Examples.of(rows, self.encoder.embed)
+        prompts = examples.bank.vectors_of([row.rewrite_prompt for row in latest])
+        return replace(examples, corrections=list(map(Correction, latest, pairs, prompts)))
+
+    def embed_pairs(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+        """What the head reads."""
+        with _surviving_full_gpu():
+            return embed_pairs(self.encoder, [clean(*pair) for pair in pairs])
 
     def first_answer(
         self, original: str, rewritten: str, *, version: Version | None = None, examples: Examples | None = None
@@ -105,8 +115,7 @@ class Engine:
         """The known prompt nearest to the predicted embedding. It waits for no language model."""
         check_pair(original, rewritten)
         version = version or self.version
-        with _surviving_full_gpu():
-            predicted = self._predict(clean(original, rewritten), version)
+        predicted = version.head.predict(self.embed_pairs([(original, rewritten)]))[0]
         return retrieve(predicted, 1, version.bank, examples)[0].prompt
 
     def recover(
@@ -139,7 +148,7 @@ class Engine:
             )
             for row in order
         ]
-        return Recovery(candidates, version.card.id, found.notes)
+        return Recovery(candidates, version.card.id, found.notes, pair_key(original, rewritten), found.drawn_on)
 
     def shortlist(
         self,
@@ -151,21 +160,26 @@ class Engine:
     ) -> Shortlist:
         evidence = clean(original, rewritten)
         with self._models_in_use, _surviving_full_gpu():
-            predicted = self._predict(evidence, version)
-            pool, vectors = self._gather(evidence, predicted, version, examples, saved)
+            (pair,) = embed_pairs(self.encoder, [evidence])
+            predicted = version.head.predict(pair)
+            similar = examples.most_similar(pair, version.head, version.bank.centre) if examples else None
+            pool, vectors, drawn_on = self._gather(evidence, predicted, version, examples, similar, saved)
             leads = pool.leads
             votes = np.array([lead.votes for lead in leads], float)
             table = rank.signals(
                 evidence, [lead.prompt for lead in leads], vectors, votes, predicted, version.bank.centre
             )
-            order = sorted(self.order(table, version.ranker), key=lambda row: leads[row].prompt != saved)
+            best, *others = self.order(table, version.ranker)
+            # The models may know nothing like a similar pair's correction, so it gets a place whatever they think.
+            others.sort(key=lambda row: not similar or leads[row].prompt != similar.prompt)
+            order = sorted([best, *others], key=lambda row: leads[row].prompt != saved)
             kept = shortlist(leads, vectors, order, self.profile.candidates)
             prompts, table = [leads[row].prompt for row in kept], table[list(kept)]
             perplexities = self.team.perplexities(evidence, prompts)
             notes = reading_notes(evidence, self.team.parts_read(evidence, version))
         if perplexities:
             table[:, rank.PERPLEXITY] = np.log(perplexities)
-        return Shortlist(prompts, list(kept.values()), table, perplexities, notes)
+        return Shortlist(prompts, list(kept.values()), table, perplexities, notes, drawn_on)
 
     def order(self, table: np.ndarray, ranker: rank.Ranker) -> list[int]:
         """Rows of a table of signals, best first."""
@@ -177,19 +191,23 @@ class Engine:
         }[self.profile.choose_by]
         return np.argsort(-merit, kind="stable").tolist()
 
-    def _predict(self, evidence: Evidence, version: Version) -> np.ndarray:
-        return version.head.predict(embed_pairs(self.encoder, [evidence]))[0]
-
     def _gather(
-        self, evidence: Evidence, predicted: np.ndarray, version: Version, examples: Examples | None, saved: str | None
-    ) -> tuple[Pool, np.ndarray]:
-        """Every source's prompts, and their embeddings."""
+        self,
+        evidence: Evidence,
+        predicted: np.ndarray,
+        version: Version,
+        examples: Examples | None,
+        similar: Match | None,
+        saved: str | None,
+    ) -> tuple[Pool, np.ndarray, list[Example]]:
+        """Every source's prompts, their embeddings, and the labelled examples that took part."""
         pool = Pool()
         if saved:
             pool.add(saved, SAVED)
         nearest = retrieve(predicted, max(self.profile.retrieved, 1), version.bank, examples)
         labelled = [match.example for match in nearest if match.example]
-        for prompt, source, votes in self.team.propose(evidence, version, labelled, predicted):
+        alike = similar.example if similar else None
+        for prompt, source, votes in self.team.propose(evidence, version, alike, labelled, predicted):
             pool.add(prompt, source, votes)
         proposed = pool.leads
         vectors = dict(
@@ -201,10 +219,12 @@ class Engine:
         if any(lead.votes for lead in proposed):
             consensus = unit(np.sum([lead.votes * vectors[lead.prompt] for lead in proposed], 0))
             matches += retrieve(consensus, self.profile.retrieved, version.bank, examples)
+        matches += [similar] if similar else []
         for match in matches:
             pool.add(match.prompt, match.source)
             vectors.setdefault(match.prompt, match.vector)
-        return pool, np.array([vectors[lead.prompt] for lead in pool.leads])
+        drawn_on = list(dict.fromkeys(match.example for match in (*nearest, *matches) if match.example))
+        return pool, np.array([vectors[lead.prompt] for lead in pool.leads]), drawn_on
 
 
 @contextmanager

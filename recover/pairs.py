@@ -32,6 +32,11 @@ def plain_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
+def storable(value: object) -> str:
+    """For names and ids, which are only shown: a broken character becomes a question mark."""
+    return _UNSTORABLE.sub("?", str(value))
+
+
 def digest(*values: object) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:32]
 
@@ -56,6 +61,11 @@ def _check_text(name: str, text: object, limit: int) -> None:
         raise InputError(f"{name} must be text, not {type(text).__name__}.")
     if not text or text.isspace():
         raise InputError(f"{name} is empty.")
+    check_note(name, text, limit)
+
+
+def check_note(name: str, text: str, limit: int) -> None:
+    """Text that is to be stored, and may be empty."""
     if len(text) > limit:
         raise InputError(f"{name} has {len(text):,} characters; the limit is {limit:,}.")
     if broken := _UNSTORABLE.search(text):

@@ -1,7 +1,9 @@
 """What a recovery returns. `Recovery.to_dict()` is a line of `batch` and the answer of `/recover`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
+
+from recover.pairs import Example
 
 BANK = "prompt bank"
 LABELS = "your labels"
@@ -29,6 +31,10 @@ class Recovery:
     """Best first; never empty."""
     model_version: str
     notes: list[str]
+    pair_key: str = ""
+    """A hash of the two texts, by which `import` finds the pair that a line of `batch` answers."""
+    drawn_on: list[Example] = field(default_factory=list, compare=False, repr=False)
+    """The labelled examples that took part. Not in `to_dict`."""
 
     @property
     def rewrite_prompt(self) -> str:
@@ -48,4 +54,5 @@ class Recovery:
 
     def to_dict(self) -> dict[str, Any]:
         best = {"rewrite_prompt": self.rewrite_prompt, "perplexity": self.perplexity, "expected_scs": self.expected_scs}
-        return best | asdict(self)
+        rest = {"model_version": self.model_version, "notes": self.notes, "pair_key": self.pair_key}
+        return best | {"candidates": [asdict(one) for one in self.candidates]} | rest

@@ -22,9 +22,6 @@ from recover.version import Version
 
 log = logging.getLogger(__name__)
 
-# A tuned model knows the task, so it needs only a label that it has not been trained on.
-_SHOTS_WHEN_TUNED = 1
-
 
 class Team:
     def __init__(self, profile: Profile, device: str) -> None:
@@ -78,16 +75,26 @@ class Team:
         return version.adapter(name) if wanted else None
 
     def propose(
-        self, evidence: Evidence, version: Version, labelled: Sequence[Example], predicted: np.ndarray
+        self,
+        evidence: Evidence,
+        version: Version,
+        similar: Example | None,
+        labelled: Sequence[Example],
+        predicted: np.ndarray,
     ) -> list[tuple[str, str, int]]:
-        """(prompt, source, votes) from every proposer. `labelled` are the user's nearest examples."""
+        """(prompt, source, votes) from every proposer.
+
+        `similar` is a corrected pair like this one, and `labelled` are the examples nearest to the predicted prompt.
+        """
         proposals = []
         for proposer in self.proposers(version):
             model, adapter = self.model(proposer.model), self._adapter(proposer.model, version)
             if adapter:
-                shots = [example for example in labelled if not version.has_seen(example)][:_SHOTS_WHEN_TUNED]
+                # A tuned model knows the task. Only a close correction that it was not trained on tells it more.
+                shots = [similar] if similar and not version.has_seen(similar) else []
             else:
-                shots = [*labelled, *self._nearest_triples(version, predicted, proposer.shots)]
+                triples = self._nearest_triples(version, predicted, proposer.shots)
+                shots = list(dict.fromkeys(filter(None, [similar, *labelled, *triples])))
             context = question(model, self.profile, evidence, shots[: proposer.shots], tuned=bool(adapter))
             model.use_adapter(adapter)
             for one in propose(model, context, proposer.samples, self.profile.answer_tokens, self.profile.temperature):

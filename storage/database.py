@@ -1,5 +1,6 @@
 """Opens a data folder's SQLite database, migrated to the current format."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -27,7 +28,11 @@ class Database:
             URL.create("sqlite", database=str(self.path)),
             connect_args={"timeout": _WAIT_FOR_WRITER_SECONDS},
             hide_parameters=True,
+            max_overflow=-1,
         )
+        self._writer = self._engine.execution_options(writing=True)
+        # SQLite makes a second writer sleep and try again, for far longer than a write takes.
+        self._turn = threading.RLock()
         event.listen(self._engine, "connect", _configure)
         event.listen(self._engine, "begin", _begin)
         with FileLock(self.folder / "migration.lock"), self.read() as session:
@@ -37,9 +42,11 @@ class Database:
         """One consistent view."""
         return self._transaction(self._engine)
 
-    def write(self) -> AbstractContextManager[Session]:
+    @contextmanager
+    def write(self) -> Iterator[Session]:
         """One transaction that holds the write lock from its start, so that what it read still holds at its end."""
-        return self._transaction(self._engine.execution_options(writing=True))
+        with self._turn, self._transaction(self._writer) as session:
+            yield session
 
     @contextmanager
     def _transaction(self, engine: Engine) -> Iterator[Session]:
@@ -63,6 +70,8 @@ def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None
     for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
         connection.execute(f"PRAGMA {pragma}")
+    # SQLite's own knows only ASCII letters.
+    connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
 
 
 def _begin(connection: Connection) -> None:

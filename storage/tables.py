@@ -3,11 +3,17 @@
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, DateTime, ForeignKey, MetaData, String, Text
+from sqlalchemy import JSON, DateTime, ForeignKey, Index, MetaData, String, Text, UniqueConstraint, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-APPROVED, PENDING = "approved", "pending"
+# An answer's status.
+APPROVED, PENDING, VOTE, FLAG = "approved", "pending", "vote", "flag"
+# An answer's kind.
 ACCEPTED, EDITED, TYPED, IMPORTED = "accepted", "edited", "typed", "imported"
+# A member's state.
+OPEN, REVIEW, LABELLED = "open", "review", "labelled"
+
+_UNSCORED = text("first_scs IS NULL AND model_version IS NOT NULL AND source_id IS NULL")
 
 
 def now() -> datetime:
@@ -35,33 +41,189 @@ class Pair(Table):
     key: Mapped[str] = mapped_column(String(32), unique=True)
     original_text: Mapped[str]
     rewritten_text: Mapped[str]
-    extra: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    """The other columns of the imported row."""
     side: Mapped[str | None]
     """Training or validation, once a retraining has used the pair."""
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class Answer(Table):
-    """Answers are only ever added. A pair's settled prompt is its latest approved answer."""
+    """Answers are added and withdrawn, never changed. A pair's settled prompt is its latest approved answer.
+
+    A pending answer or a flag waits for review until an approved one follows it. A vote is one of an overlap's answers.
+    """
 
     __tablename__ = "answers"
+    __table_args__ = (
+        Index("ix_answers_unscored", "id", sqlite_where=_UNSCORED, postgresql_where=_UNSCORED),
+        Index("ix_answers_status", "status", "agreement"),
+        {"sqlite_autoincrement": True},
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     pair_id: Mapped[int] = mapped_column(ForeignKey("pairs.id"), index=True)
     prompt: Mapped[str]
+    """Of a flag, its note."""
     author: Mapped[str]
     status: Mapped[str]
     kind: Mapped[str]
     candidates: Mapped[list[Any]] = mapped_column(default=list)
     model_version: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
+    blind: Mapped[bool] = mapped_column(default=False)
+    """The pair was shown with no suggestions on purpose."""
+    decided: Mapped[bool] = mapped_column(default=False)
+    """Given as a reviewer. Going back in the queue does not touch it."""
+    import_id: Mapped[int | None] = mapped_column(index=True)
+    source_id: Mapped[int | None]
+    """The answer that a reviewer or an agreement chose, of which this is the approved copy."""
+    first_scs: Mapped[float | None]
+    """Of the first candidate shown, against this answer."""
+    agreement: Mapped[float | None]
+    """Of a vote, its mean SCS with the pair's other votes."""
+    withdrawn_at: Mapped[datetime | None]
+    withdrawn_by: Mapped[str | None]
 
 
-class PromptVector(Table):
+class Collection(Table):
+    __tablename__ = "collections"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    guidelines: Mapped[str] = mapped_column(default="")
+    overlap: Mapped[int] = mapped_column(default=1)
+    """How many people answer each pair."""
+    queue_order: Mapped[str]
+    blind_percent: Mapped[int] = mapped_column(default=5)
+    grouped: Mapped[bool] = mapped_column(default=False)
+    """The members' `twin_group` is up to date."""
+
+
+class Member(Table):
+    """A pair in a collection. Every pair is in at least one. The queue reads this table, which holds no texts."""
+
+    __tablename__ = "members"
+    __table_args__ = (
+        UniqueConstraint("pair_id", "collection_id"),
+        Index("ix_members_by_file", "collection_id", "state", "id"),
+        Index("ix_members_by_lot", "collection_id", "state", "lot"),
+        Index("ix_members_by_priority", "collection_id", "state", "priority"),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    collection_id: Mapped[int] = mapped_column(ForeignKey("collections.id"))
+    pair_id: Mapped[int] = mapped_column(ForeignKey("pairs.id"))
+    import_id: Mapped[int | None]
+    state: Mapped[str] = mapped_column(default=OPEN)
+    """Follows from the answers; `annotation.settling.restate` keeps it so."""
+    lot: Mapped[float]
+    """A fixed random number from 0 to 1."""
+    priority: Mapped[float]
+    """Below 0 once the pair is picked for what it teaches; until then, its lot."""
+    twin_group: Mapped[int | None]
+    """The first pair among its near-duplicates."""
+    own_id: Mapped[str | None]
+    """The imported row's id, as text to search by."""
+    extra: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """The other columns of the imported row."""
+
+
+class Import(Table):
+    __tablename__ = "imports"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    collection_id: Mapped[int] = mapped_column(ForeignKey("collections.id"))
+    source: Mapped[str]
+    author: Mapped[str]
+    summary: Mapped[str] = mapped_column(default="")
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    undone_at: Mapped[datetime | None]
+
+
+class Repeat(Table):
+    """A row that an import found stored already. It passes to that import when the one that brought it is undone."""
+
+    __tablename__ = "repeats"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    import_id: Mapped[int] = mapped_column(ForeignKey("imports.id"))
+    pair_id: Mapped[int] = mapped_column(ForeignKey("pairs.id"), index=True)
+    prompt: Mapped[str | None]
+
+
+class Task(Table):
+    """One person's dealings with one pair of the queue: the lease, the draft and what was shown."""
+
+    __tablename__ = "tasks"
+    __table_args__ = (Index("ix_tasks_done", "person", "collection_id", "done_at"),)
+
+    pair_id: Mapped[int] = mapped_column(ForeignKey("pairs.id"), primary_key=True)
+    person: Mapped[str] = mapped_column(primary_key=True)
+    collection_id: Mapped[int] = mapped_column(ForeignKey("collections.id"))
+    outcome: Mapped[str | None]
+    done_at: Mapped[datetime | None]
+    leased_until: Mapped[datetime | None] = mapped_column(index=True)
+    on_screen: Mapped[bool] = mapped_column(default=False, index=True)
+    draft: Mapped[str] = mapped_column(default="")
+    shown: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+
+class Suggestion(Table):
+    """Candidates for a pair, computed ahead or imported from `batch`. Never a label."""
+
+    __tablename__ = "suggestions"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    pair_id: Mapped[int] = mapped_column(ForeignKey("pairs.id"), index=True)
+    import_id: Mapped[int | None]
+    candidates: Mapped[list[Any]]
+    model_version: Mapped[str]
+    labels: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """The labels that it drew on: prompts by pair key. It is void once one of them is not settled."""
+
+
+class Batch(Table):
+    """An upload that is being answered. Its rows and answers lie in its folder."""
+
+    __tablename__ = "batches"
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    source: Mapped[str]
+    author: Mapped[str]
+    rows: Mapped[int]
+    done: Mapped[int] = mapped_column(default=0)
+    message: Mapped[str] = mapped_column(default="")
+    finished: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Account(Table):
+    __tablename__ = "accounts"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    role: Mapped[str]
+    password_hash: Mapped[str]
+
+
+class SignIn(Table):
+    __tablename__ = "sign_ins"
+
+    token_hash: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(ForeignKey("accounts.name"))
+    expires_at: Mapped[datetime]
+
+
+class Revision(Table):
+    """One row, whose number grows with every change to the answers."""
+
+    __tablename__ = "revision"
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+
+
+class Vector(Table):
     """A cache of embeddings, shared so that every process retrieves the same examples."""
 
-    __tablename__ = "prompt_vectors"
+    __tablename__ = "vectors"
 
     key: Mapped[str] = mapped_column(String(32), primary_key=True)
     vector: Mapped[bytes]

@@ -1,12 +1,17 @@
+import json
 import os
+import shutil
 
 import pytest
 import torch
 import toy
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import expect, sync_playwright
+from stand_in_hub import running_hub
 
+from annotation.exporting import export_pairs
+from annotation.importing import import_rows
 from annotation.service import Service
-from annotation.transfer import import_rows
 from recover import Engine
 from recover.files.reader import Row
 from recover.profile import load_profile
@@ -18,6 +23,7 @@ settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+expect.set_options(timeout=60_000)
 
 # Tiny models gain nothing from threads, and child processes must compute exactly as this one does.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -70,6 +76,35 @@ def add_labels(database):
         return import_rows(database, rows, "tester")
 
     return add
+
+
+@pytest.fixture(scope="session")
+def exported():
+    def lines(database, scope=None):
+        export_pairs(database, database.folder / "out.jsonl", scope)
+        return [json.loads(line) for line in (database.folder / "out.jsonl").read_bytes().splitlines()]
+
+    return lines
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    with running_hub() as server:
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.url)
+        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setenv("HF_TOKEN", "hf_test")
+        yield server
+
+
+@pytest.fixture
+def new_page():
+    """Each page is another person's browser."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield lambda: browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
+        browser.close()
 
 
 @pytest.fixture

@@ -1,26 +1,21 @@
 """The pages in a real browser."""
 
 import json
-import shutil
 
 import pytest
 import toy
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from serving import free_port, running_app
 
 from annotation import jobs, labels
 
 ORIGINAL, REWRITE = "stone garden <b>海🙂</b>", "stone gloomy ballad"
 CORRECTION = "Sing <img src=x onerror=\"document.title='x'\"> {{7}} ${1+1} `a` @children \\n"
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
-        browser.close()
+def page(new_page):
+    return new_page()
 
 
 def recover(page):
@@ -116,4 +111,4 @@ def test_retrain_roll_back_and_download_from_the_admin_tab(page, profile, databa
             page.locator("#versions").get_by_role("link", name="Download").first.click()
         archive = {"name": "v.zip", "mimeType": "application/zip", "buffer": download.value.path().read_bytes()}
         page.locator("#admin input[type=file]").set_input_files(archive)
-        expect(page.locator("#versions-problem")).to_contain_text(f"{version} is here already")
+        expect(page.locator("#version-upload")).to_contain_text(f"{version} is here already")

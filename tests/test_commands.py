@@ -9,6 +9,7 @@ import toy
 from typer.main import get_command
 
 from annotation import labels
+from annotation.people import owner
 from recover.evaluation.statistics import estimate
 from recover.training.stage1 import stage1_split
 from ui.cli import app
@@ -39,7 +40,7 @@ def test_help_import_and_export_load_no_model(tmp_path):
 
 
 def test_recover_shows_users_text_as_text(tiny, run, database):
-    labels.save_correction(database, "river", "- dry memo", "[bold]Do\x1b[2J", "ada", None)
+    labels.save_correction(database, "river", "- dry memo", "[bold]Do\x1b[2J", owner(), None)
     status, out, _ = run("recover", "--", "river", "- dry memo")
     assert status == 0 and "[bold]Do" in out and "\x1b" not in out and "Expected SCS" in out
 
@@ -62,7 +63,13 @@ def test_batch_goes_on_past_a_bad_row(tiny, run, tmp_path):
         (["batch", "in.jsonl", "--out", "out.xls"], ".jsonl or a .csv"),
         (["batch", "in.jsonl", "--out", "missing/out.csv"], "existing folder"),
         (["evaluate", "in.jsonl"], "no row with a true prompt"),
-        (["export", "out.csv"], ".jsonl"),
+        (["export", "out.xls"], ".jsonl"),
+        (["export", "out.csv", "--layout", "wide"], "no layout 'wide'"),
+        (["import", "missing.csv"], "no file 'missing.csv'"),
+        (["imports", "--undo", "9"], "no import 9"),
+        (["collections", "--overlap", "2"], "Name the collection"),
+        (["collections", "default", "--overlap", "0"], "from 1 to 10"),
+        (["retrain", "--collection", "nope"], "no collection 'nope'"),
         (["synthesize", "in.jsonl"], "not written by"),
         (["train", "--out", "."], "not a model version"),
         (["versions", "--serve", "nope"], "no version 'nope'"),

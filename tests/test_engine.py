@@ -59,8 +59,8 @@ def test_a_saved_prompt_leads(engine):
     assert (best.prompt, best.sources[0]) == ("Something else entirely.", SAVED)
 
 
-def test_a_near_example_is_a_candidate_and_a_shot(engine):
-    label = Example("A planted original", "A planted rewrite", ROW.rewrite_prompt)
+def test_a_similar_pairs_label_is_a_candidate_and_a_shot(engine):
+    label = Example(f"{PAIR[0]} river", PAIR[1], "A planted prompt.")
     model, inputs = engine.team.model(engine.profile.scorer), []
     hook = model.network.register_forward_pre_hook(
         lambda _, __, kwargs: inputs.append(kwargs["input_ids"]), with_kwargs=True
@@ -68,8 +68,8 @@ def test_a_near_example_is_a_candidate_and_a_shot(engine):
     result = engine.recover(*PAIR, examples=engine.examples([label]))
     hook.remove()
 
-    assert "A planted rewrite" in model.decode(inputs[0][0].tolist())
-    assert any(LABELS in one.sources for one in result.candidates)
+    assert "A planted prompt." in model.decode(inputs[0][0].tolist())
+    assert ("A planted prompt.", LABELS) in [(one.prompt, one.sources[-1]) for one in result.candidates]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,10 @@
 import csv
 import io
 import json
+from datetime import date
 
+import openpyxl
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -69,13 +72,51 @@ def test_files_as_people_save_them_read_the_same(read, name, content, encoding):
         ("a.csv", table(["original_text", *HEADER[1:]]), "twice"),
         ("a.csv", 'original_text,rewritten_text\n"open,b\nc,d\n', "Line 2 opens a quote"),
         ("a.jsonl", "hello", "Line 1: This is not valid JSON"),
-        ("a.xlsx", "", "use a .jsonl"),
+        ("a.pdf", "", "use a .jsonl"),
+        ("a.xlsx", "text", "not a readable workbook"),
+        ("a.parquet", "text", "not a readable Parquet file"),
+        ("a.csv", table(CELLS[0], CELLS[1:]), "found: '007', .*--no-header"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_an_unclear_file_names_the_cause(read, name, content, cause):
     with pytest.raises(InputError, match=cause):
         read(name, content)
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_and_a_parquet_file_read_like_the_rest(tmp_path):
+    rows = [["My pairs"], [], HEADER, CELLS[0], [], [8, *CELLS[1][1:]]]
+    book = workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Pairs=rows)
+    pandas.DataFrame(CELLS, columns=HEADER).assign(day=date(2026, 3, 1), score=float("nan")).to_parquet(
+        tmp_path / "a.parquet"
+    )
+
+    for path in (book, tmp_path / "a.parquet"):
+        assert [(r.id, r.original, r.rewritten, r.prompt) for r in read_rows(path)] == WANTED
+    assert [row.line for row in read_rows(book)] == [4, 6]
+    assert read_rows(tmp_path / "a.parquet")[0].extra == {"id": "007", "day": "2026-03-01", "score": None}
+
+
+def test_a_workbook_with_two_sheets_of_pairs_asks_which(tmp_path):
+    book = workbook(tmp_path / "a.xlsx", March=[HEADER, CELLS[0]], April=[HEADER, CELLS[1]])
+    with pytest.raises(InputError, match="--part: 'March', 'April'"):
+        read_rows(book)
+    assert read_rows(book, Columns(part="april"))[0].id == "8"
+
+
+def test_a_file_with_no_header_is_mapped_by_number(read):
+    rows = read("a.csv", table(CELLS[0], CELLS[1:], delimiter=";"), "2", "3", "4", False)
+    assert [(r.extra["column 1"], r.original, r.rewritten, r.prompt) for r in rows] == WANTED
 
 
 def test_a_utf8_file_with_one_bad_byte_is_not_misread(tmp_path):
@@ -152,3 +193,37 @@ def test_a_submission_keeps_ids_and_holds_no_formula(tmp_path):
         "2,second",
         "-1,'=third",
     ]
+
+
+@pytest.mark.parametrize("row", ["Hello, world,Hi there,", "one,first line\nsecond line,Write a poem."])
+def test_a_text_without_its_quotes_is_not_misread(read, row):
+    rows = read("a.csv", f"original,rewrite,prompt\na,b,c\n{row}\nd,e,f\ng,h\ni,j,k\n")
+    assert [row.original for row in rows if not row.error] == ["a", "d", "g", "i"]
+    assert all("Quote cells" in row.error for row in rows if row.error)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "encoding", "original"),
+    [
+        ("a.csv", "original;rewrite\n„Spaß“;b", "cp1252", "„Spaß“"),
+        ("a.tsv", 'original\trewrite\n"Stop," he said.\tb', "ascii", '"Stop," he said.'),
+        ("a.json", '{"original": {"0": "a"}, "rewrite": {"0": "b"}}', "ascii", "a"),
+        ("a.json", '{"0": {"original": "a", "rewrite": "b"}}', "ascii", "a"),
+        ("a.json", json.dumps({"version": 1, "data": [{"original": "a", "rewrite": "b"}]}, indent=1), "ascii", "a"),
+        ("a.json", '{"original": "a", "rewrite": "b", "notes": [{"by": "c"}]}', "ascii", "a"),
+    ],
+    ids=range(6),
+)
+def test_other_ordinary_shapes_are_read(read, caplog, name, content, encoding, original):
+    assert [(row.original, row.rewritten) for row in read(name, content, encoding=encoding)] == [(original, "b")]
+    assert bool(caplog.text) == (encoding != "ascii")
+
+
+def test_a_chosen_prompt_column_may_be_missing_from_some_rows_but_not_from_all(read):
+    content = '{"original": "a", "rewrite": "b"}\n{"original": "a", "rewrite": "c", "why": "Do."}'
+    assert [(row.prompt, row.error) for row in read("a.jsonl", content, None, None, "why")] == [
+        (None, None),
+        ("Do.", None),
+    ]
+    with pytest.raises(InputError, match="no column 'how'"):
+        read("a.jsonl", content, None, None, "how")

@@ -7,13 +7,14 @@ import pytest
 import toy
 from gradio_client import Client
 from serving import free_port
+from starlette.routing import Route
 
-from annotation import jobs, labels
+from annotation import jobs, labels, people
 from recover import Engine, Example
-from ui.pages.access import OWNER_ONLY
 from ui.pages.server import launch
 
 PAIR = ("stone garden", "stone gloomy ballad")
+PASSWORD = "correct horse"
 SECRET = "Rewrite this as a gloomy ballad, hunter2."
 VISITORS = [{"X-Forwarded-For": "127.0.0.9"}, {"Origin": "http://localhost:1"}, {"Host": "app.example"}]
 
@@ -52,7 +53,7 @@ def test_the_server_enforces_the_limit_and_stores_nothing(page, database):
 
 def send(page, function, headers):
     """Call a page's handler as a browser would, and return all that comes back."""
-    by_label = {"Original text": PAIR[0], "Rewritten text": PAIR[1], "Time budget in minutes": 1}
+    by_label = {"Original text": PAIR[0], "Rewritten text": PAIR[1], "Time budget in minutes": 1, "Labels of": ""}
     default = lambda block: "A prompt." if block.get_block_name() in ("textbox", "api") else None  # noqa: E731
     data = [by_label.get(getattr(block, "label", None), default(block)) for block in function.inputs]
     job = {"data": data, "fn_index": function._id, "session_hash": "test", "event_data": {"value": "shipped"}}
@@ -61,20 +62,87 @@ def send(page, function, headers):
         return client.get("gradio_api/queue/data", params={"session_hash": "test"}).text
 
 
+# The least role for each handler of the page, each screen's call and each other route. None is anyone.
+HANDLERS = {
+    None: "recover show_answer introduce show_tabs start_watching stop_watching",
+    "annotator": "save accept",
+    "reviewer": "measure",
+    "admin": "refresh start resume cancel serve_version",
+}
+ROUTES = {
+    None: "account/load account/sign_in account/sign_out",
+    "annotator": """account/change_password annotate/load annotate/save annotate/skip annotate/flag annotate/back
+        annotate/undo annotate/bring_back annotate/draft annotate/candidates browse/load pair/load importing/load
+        history/load settings/load""",
+    "reviewer": """browse/revert pair/settle pair/dismiss pair/reopen pair/delete exporting/load labels.jsonl
+        labels.parquet labels.csv labels.xlsx""",
+    "admin": """upload importing/begin importing/preview importing/store importing/answer history/progress
+        history/remove history/undo settings/save exporting/to_hub team/load team/add team/set_role team/set_password
+        team/remove version/load version/add answers/{id}.jsonl answers/{id}.csv versions/{id}.zip""",
+}
+
+
+def allowed(table, role):
+    roles = list(table)
+    return {name for one in roles[: roles.index(role) + 1] for name in table[one].split()}
+
+
+def walk(page, headers):
+    """Call everything that the server has, and return the names that were not refused, and all that came back."""
+    replies = {f.api_name: send(page, f, headers) for f in page.fns.values() if f.fn}
+    assert all('"success":true' in reply for reply in replies.values())
+    handlers = {name.rstrip("_0123456789") for name, reply in replies.items() if "This needs the role" not in reply}
+    routes = set()
+    ours = [route for route in page.app.routes if type(route) is Route and "ui." in route.endpoint.__module__]
+    for route in sorted(ours, key=lambda route: "sign_out" in route.path):
+        method = "POST" if "POST" in route.methods else "GET"
+        reply = httpx.request(method, page.local_url + route.path[1:], headers=headers, json={})
+        assert reply.status_code in (200, 400, 403)
+        replies[route.path] = reply.text
+        if reply.status_code != 403:
+            routes.add(route.path.split("/", 2)[2])
+    return handlers, routes, str(replies)
+
+
 @pytest.mark.parametrize("headers", VISITORS, ids=lambda headers: next(iter(headers)))
 def test_a_visitor_can_recover_and_nothing_else(page, database, add_labels, headers):
     add_labels([Example(*PAIR, SECRET), *toy.team_rows()])
-    before = labels.last_answer_id(database)
+    before = labels.revision(database)
 
-    replies = {f.api_name: send(page, f, headers) for f in page.fns.values() if f.fn}
+    handlers, routes, replies = walk(page, headers)
 
-    assert all('"success":true' in reply for reply in replies.values())
-    assert not any("hunter2" in reply for reply in replies.values())
-    open_to_all = {name.rstrip("_0123456789") for name, reply in replies.items() if OWNER_ONLY not in reply}
-    assert open_to_all == {"recover", "show_answer", "introduce", "start_watching", "stop_watching"}
-    assert labels.last_answer_id(database) == before and jobs.latest(database) is None
-    for path in ("download/labels.jsonl", "download/versions/shipped.zip", f"gradio_api/file={database.path}"):
-        assert httpx.get(page.local_url + path, headers=headers).status_code == 403
+    assert "hunter2" not in replies
+    assert handlers == allowed(HANDLERS, None) and routes <= allowed(ROUTES, None)
+    assert labels.revision(database) == before and jobs.latest(database) is None
+    assert httpx.get(f"{page.local_url}gradio_api/file={database.path}", headers=headers).status_code == 403
+
+
+@pytest.mark.parametrize("role", [None, *people.ROLES])
+def test_each_role_reaches_exactly_what_it_should(page, database, role):
+    people.add(database, "ada", people.ADMIN, PASSWORD)
+    people.add(database, "bo", role or people.ANNOTATOR, PASSWORD)
+    signed_in = httpx.post(page.local_url + "work/account/sign_in", json={"name": "bo", "password": PASSWORD})
+    cookie = signed_in.headers["set-cookie"]
+    assert "HttpOnly" in cookie and "SameSite=lax" in cookie
+    headers = {"Cookie": cookie.partition(";")[0]} if role else {}
+
+    assert httpx.post(page.local_url + "work/browse/load", json={}, headers=headers | VISITORS[1]).status_code == 403
+    assert walk(page, headers)[:2] == (allowed(HANDLERS, role), allowed(ROUTES, role))
+
+
+def test_an_upload_past_the_limit_is_refused_and_not_kept(page, database, monkeypatch):
+    monkeypatch.setattr("ui.screens.calls.MAX_FILE_BYTES", 10**6)
+    for content in (b"a" * (10**6 + 1), iter([b"a" * 10**6, b"a"])):
+        reply = httpx.post(page.local_url + "work/upload?name=../../a.csv", content=content)
+        assert "larger than the limit of 1 MB" in reply.json()["error"]
+    assert not list(database.folder.parent.rglob("*.csv"))
+
+
+def test_the_page_reads_no_file_of_the_server(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    file = toy.write_rows(tmp_path / "rows" / "a.jsonl", [Example(*PAIR, SECRET)])
+    for fields in ({"dataset": str(file)}, {"dataset": "rows/a.jsonl"}, {"upload": "../../rows"}):
+        assert httpx.post(page.local_url + "work/importing/begin", json=fields).status_code == 400
 
 
 def test_the_owner_gets_the_labels(page, add_labels):

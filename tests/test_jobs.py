@@ -11,6 +11,7 @@ import pytest
 import toy
 
 from annotation import jobs, labels, versions
+from annotation.people import owner
 from annotation.readiness import readiness
 from annotation.service import Service
 from recover import Candidate, Example, InputError, Recovery
@@ -135,7 +136,7 @@ def test_too_few_corrections_says_how_many_more(database, profile, add_labels, r
 def test_accepted_suggestions_alone_cannot_judge_a_version(database, profile):
     for row in toy.team_rows(1):
         shown = Recovery([Candidate(row.rewrite_prompt, 1, 1, [])], "v", [])
-        labels.save_correction(database, row.original_text, row.rewritten_text, row.rewrite_prompt, "ada", shown)
+        labels.save_correction(database, row.original_text, row.rewritten_text, row.rewrite_prompt, owner(), shown)
     with pytest.raises(InputError, match="24 more that are typed, edited or imported"):
         jobs.start(database, profile, jobs.RETRAIN)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from ui.commands import answering, data, training
+from ui.commands import answering, data, team, training
 from ui.commands.terminal import Messages, say
 
 app = typer.Typer(
@@ -23,7 +23,12 @@ for command in (
     answering.batch,
     answering.evaluate,
     data.import_,
+    data.imports,
     data.export,
+    team.collections,
+    team.duplicates,
+    team.revert,
+    team.people,
     training.retrain,
     training.data_map,
     training.versions,

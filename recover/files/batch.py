@@ -8,18 +8,18 @@ from typing import Any
 from recover.errors import InputError, RecoveryError
 from recover.files.jsonl import append_jsonl, replacing, resume_jsonl, write_jsonl
 from recover.files.reader import Row
+from recover.files.spreadsheet import safe_cell
 from recover.pairs import digest, pair_key
 from recover.result import Recovery
 
 # Kaggle's format has no place for an error, and needs a prompt in every row.
 NO_ANSWER = "Rewrite this text."
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def check_output(out: Path, source: Path) -> None:
     if out.suffix.lower() not in (".jsonl", ".csv"):
         raise InputError(f"Cannot write {out.name}: name a .jsonl or a .csv file.")
-    if out.exists() and out.samefile(source):
+    if out.exists() and source.exists() and out.samefile(source):
         raise InputError("The output would overwrite the input. Name another file.")
     if not out.parent.is_dir() or out.is_dir():
         raise InputError(f"Cannot write {out}: it must be a file in an existing folder.")
@@ -55,7 +55,7 @@ def run_batch(
         on_row(len(answers))
 
     if out.suffix.lower() == ".csv":
-        _write_submission(out, rows, answers)
+        write_submission(out, rows, answers)
     else:
         ids = ({} if row.id is None else {"id": row.id} for row in rows)
         write_jsonl(out, (named | answer for named, answer in zip(ids, answers, strict=True)))
@@ -64,17 +64,11 @@ def run_batch(
     return [(row.line, answer["error"]) for row, answer in zip(rows, answers, strict=True) if "error" in answer]
 
 
-def _write_submission(out: Path, rows: Sequence[Row], answers: Sequence[dict[str, Any]]) -> None:
+def write_submission(out: Path, rows: Sequence[Row], answers: Sequence[dict[str, Any]]) -> None:
     with replacing(out) as file:
         writer = csv.writer(file)
         writer.writerow(["id", "rewrite_prompt"])
         for number, (row, answer) in enumerate(zip(rows, answers, strict=True)):
             writer.writerow(
-                [_cell(number if row.id is None else row.id), _cell(answer.get("rewrite_prompt", NO_ANSWER))]
+                [safe_cell(number if row.id is None else row.id), safe_cell(answer.get("rewrite_prompt", NO_ANSWER))]
             )
-
-
-def _cell(value: Any) -> str:
-    """Text that a spreadsheet will not run as a formula. A number, such as Kaggle's id -1, stays as it is."""
-    text = str(value)
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) and not text.removeprefix("-").isdigit() else text

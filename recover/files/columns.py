@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from recover.errors import InputError
 
@@ -16,18 +17,25 @@ _NAMES = {
     ],
     "prompt": [{"rewrite_prompt"}, {"prompt", "instruction", "style_prompt"}],
 }
+# The column in which an export says more about each label. It marks a file as this program's own.
+ABOUT = "prompt_recovery"
 _TRUE_PROMPT = re.compile(r"(gt|true|gold|ground_truth|actual|reference)_(rewrite_)?prompt")
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Column names. In a user's choice, None means "find it"."""
+    """Column names or numbers. In a user's choice, None means "find it"."""
 
     original: str | None = None
     rewritten: str | None = None
     prompt: str | None = None
+    header: bool = True
+    """Without one, the columns are called "column 1" and so on."""
+    part: str | None = None
+    """A workbook's sheet or a dataset's split."""
 
 
+@lru_cache(1024)
 def plain_name(name: str) -> str:
     """`Original Text`, `original-text` and `originalText` are all `original_text`."""
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").casefold()
@@ -35,16 +43,35 @@ def plain_name(name: str) -> str:
 
 def _matches(header: Sequence[str], role: str, chosen: Columns) -> list[str]:
     wanted = getattr(chosen, role)
+    if wanted and wanted.isdecimal() and wanted not in header:
+        return list(header[int(wanted) - 1 : int(wanted)])
     groups = [{plain_name(wanted)}] if wanted else _NAMES[role]
     found = ([name for name in header if plain_name(name) in group] for group in groups)
     names = next(filter(None, found), [])
-    if role == "prompt" and not wanted:
+    if role == "prompt" and not wanted and ABOUT not in header:
         names += [name for name in header if _TRUE_PROMPT.fullmatch(plain_name(name))]
     return [wanted] if names.count(wanted) == 1 else names
 
 
 def is_header(cells: Sequence[str], chosen: Columns) -> bool:
     return all(_matches(cells, role, chosen) for role in ("original", "rewritten"))
+
+
+def likely_column(header: Sequence[str], role: str) -> str | None:
+    names = _matches(header, role, Columns())
+    return names[0] if len(names) == 1 else None
+
+
+def has_column(header: Sequence[str], name: str) -> bool:
+    return bool(_matches(header, "original", Columns(name)))
+
+
+def mapping_error(header: Sequence[str], role: str, expected: str) -> str:
+    found = ", ".join(repr(name[:40]) for name in header[:20]) or "none"
+    return (
+        f"There is no column {expected!r}; found: {found}. "
+        f"Give its name or number with --{role}-column, and add --no-header if the first row is data."
+    )
 
 
 def map_columns(header: Sequence[str], chosen: Columns, with_prompt: bool) -> Columns:
@@ -58,12 +85,7 @@ def map_columns(header: Sequence[str], chosen: Columns, with_prompt: bool) -> Co
         if names:
             mapped[role] = names[0]
         elif role != "prompt" or chosen.prompt:
-            expected = getattr(chosen, role) or next(iter(_NAMES[role][0]))
-            found = ", ".join(repr(name[:40]) for name in header[:20]) or "none"
-            raise InputError(
-                f"There is no column {expected!r}; found: {found}. "
-                f"Give the file a header with that name, or name the column with --{role}-column."
-            )
+            raise InputError(mapping_error(header, role, getattr(chosen, role) or next(iter(_NAMES[role][0]))))
     if len(set(mapped.values())) < len(mapped):
         raise InputError("The original, the rewrite and the prompt need a column each.")
-    return Columns(**mapped)
+    return Columns(mapped["original"], mapped["rewritten"], mapped.get("prompt"))

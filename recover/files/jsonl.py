@@ -19,15 +19,20 @@ def _open(path: Path, mode: str) -> Any:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """Write a text file that appears whole or not at all."""
+def appearing(path: Path) -> Iterator[Path]:
+    """Where to write a file so that it appears whole or not at all."""
     partial = path.with_name(f".{path.name}.writing")
     try:
-        with _open(partial, "w") as file:
-            yield file
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    with appearing(path) as partial, _open(partial, "w") as file:
+        yield file
 
 
 def write_jsonl(path: Path, records: Iterable[dict[str, Any]]) -> None:

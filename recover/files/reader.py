@@ -1,32 +1,22 @@
-"""The one reader of users' files: JSON Lines, JSON, CSV and TSV. A bad row is reported, never fatal."""
+"""The one reader of users' files and datasets. A bad row is reported, never fatal."""
 
-import csv
-import io
-import json
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from bs4.dammit import UnicodeDammit
-
 from recover.errors import InputError
-from recover.files.columns import Columns, is_header, map_columns, plain_name
+from recover.files.columns import ABOUT, Columns, has_column, likely_column, map_columns, mapping_error, plain_name
+from recover.files.formats import MAX_ROWS, Record, records
+from recover.files.hub import dataset_name, download_dataset
 from recover.pairs import check_pair, check_prompt
 
-log = logging.getLogger(__name__)
-
-MAX_FILE_BYTES = 500_000_000
-_SEPARATORS = ",\t;|"
-_LINES_ABOVE_HEADER = 50
-
-# A row as parsed: its line, and its fields or what is wrong with it.
-Record = tuple[int, dict[str, Any] | str]
+_BATCH_FIELDS = ("candidates", "model_version", "expected_scs", "perplexity", "notes", "pair_key")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     line: int
     original: str = ""
@@ -35,53 +25,102 @@ class Row:
     extra: dict[str, Any] = field(default_factory=dict)
     """Every other column, such as the id."""
     error: str | None = None
+    suggestion: dict[str, Any] | None = None
+    """In place of a prompt, where the row is an answer of `batch`. Such a row may have no texts."""
 
     @property
     def id(self) -> Any:
         return next((value for name, value in self.extra.items() if plain_name(name) == "id"), None)
 
 
-def read_rows(path: Path, chosen: Columns | None = None, with_prompt: bool = True) -> list[Row]:
+def source_records(source: str | Path, chosen: Columns) -> Iterator[Record]:
+    """`source` is a file, or as text also the name of a dataset on the Hub."""
+    if Path(source).is_file() or not (name := isinstance(source, str) and dataset_name(source)):
+        if not Path(source).is_file():
+            raise InputError(f"There is no file {str(source)!r}.")
+        return records(Path(source), chosen)
+    return dataset_records(name, chosen)
+
+
+def dataset_records(name: str, chosen: Columns) -> Iterator[Record]:
+    whole = Columns(chosen.original, chosen.rewritten, chosen.prompt, chosen.header)
+    rows = (fields for path in download_dataset(name, chosen.part) for _, fields in records(path, whole))
+    return enumerate(rows, 1)
+
+
+def read_rows(
+    source: str | Path, chosen: Columns | None = None, with_prompt: bool = True, with_answers: bool = False
+) -> list[Row]:
     chosen = chosen or Columns()
-    suffix = path.suffix.lower()
-    if suffix not in (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt"):
-        raise InputError(f"Cannot read {path.name}: use a .jsonl, .json, .csv or .tsv file.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path.name} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB. Split it.")
-    content = path.read_bytes()
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    if not (decoded.original_encoding or "utf").startswith("utf"):
-        if not content.decode(errors="ignore").isascii():
-            raise InputError(f"{path.name} is partly UTF-8: it is cut off or mixes encodings. Save it again as UTF-8.")
-        log.warning("%s is not UTF-8, and is read as %s.", path.name, decoded.original_encoding)
-    text = decoded.unicode_markup or ""
-    records = list(_json_records(text) if "json" in suffix else _table_records(text, chosen))
-    if not records:
-        raise InputError(f"{path.name} has no rows.")
-    if all(isinstance(fields, str) for _, fields in records):
-        raise InputError(f"{path.name} has no readable row. Line {records[0][0]}: {records[0][1]}")
+    return as_rows(source_records(source, chosen), Path(source).name, chosen, with_prompt, with_answers)
+
+
+def as_rows(found: Iterator[Record], name: str, chosen: Columns, with_prompt: bool, with_answers: bool) -> list[Row]:
+    """`with_answers` also reads the output of `batch`, which has no texts."""
+    rows: list[Row] = []
+    unmapped: list[str] = []
+    names: dict[str, None] = {}
+    mapped = False
 
     # Lines of a JSON file may spell their keys differently, so each set of keys is mapped on its own.
-    headers = dict.fromkeys(tuple(fields) for _, fields in records if isinstance(fields, dict))
-    mappings = {header: _mapping(header, chosen, with_prompt) for header in headers}
-    if all(isinstance(mapping, str) for mapping in mappings.values()):
-        raise InputError(f"{path.name}: {next(iter(mappings.values()))}")
-    return [
-        Row(line, error=fields) if isinstance(fields, str) else _row(line, fields, mappings[tuple(fields)])
-        for line, fields in records
-    ]
+    @cache
+    def mapping(header: tuple[str, ...]) -> Columns | str:
+        try:
+            # A row of a JSON file that has no label may leave its key out.
+            return map_columns(header, chosen, with_prompt and (not chosen.prompt or has_column(header, chosen.prompt)))
+        except InputError as error:
+            unmapped.append(str(error))
+            return str(error)
+
+    for line, fields in islice(found, MAX_ROWS + 1):
+        if isinstance(fields, str):
+            rows.append(Row(line, error=fields))
+        elif with_answers and is_bare_answer(fields):
+            mapped = True
+            rows.append(_bare_answer(line, fields))
+        elif isinstance(columns := mapping(tuple(fields)), str):
+            rows.append(Row(line, extra=fields, error=columns))
+        else:
+            mapped = True
+            names.update(dict.fromkeys(fields))
+            rows.append(_row(line, fields, columns))
+    if not rows:
+        raise InputError(f"{name} has no rows.")
+    if len(rows) > MAX_ROWS:
+        raise InputError(f"{name} has more than the limit of {MAX_ROWS:,} rows. Split it.")
+    if not mapped:
+        cause = unmapped[0] if unmapped else f"There is no readable row. Line {rows[0].line}: {rows[0].error}"
+        raise InputError(f"{name}: {cause}")
+    if with_prompt and chosen.prompt and names and not has_column(list(names), chosen.prompt):
+        raise InputError(f"{name}: {mapping_error(list(names), 'prompt', chosen.prompt)}")
+    return rows
 
 
-def _mapping(header: tuple[str, ...], chosen: Columns, with_prompt: bool) -> Columns | str:
-    try:
-        return map_columns(header, chosen, with_prompt)
-    except InputError as error:
-        return str(error)
+def is_bare_answer(fields: dict[str, Any]) -> bool:
+    names = set(map(plain_name, fields)) if len(fields) <= 2 else set()
+    if names in ({"id", "rewrite_prompt"}, {"error"}, {"id", "error"}):
+        return True
+    return _is_answer(fields) and not likely_column(list(fields), "original")
 
 
-def _row(line: int, fields: dict[str, Any], columns: Columns | str) -> Row:
-    if isinstance(columns, str):
-        return Row(line, extra=fields, error=columns)
+def _is_answer(fields: dict[str, Any]) -> bool:
+    return "expected_scs" in fields and "rewrite_prompt" in fields and ABOUT not in fields
+
+
+def _bare_answer(line: int, fields: dict[str, Any]) -> Row:
+    fields = {plain_name(name): value for name, value in fields.items()}
+    if "error" in fields:
+        return Row(line, error=f"`batch` had no answer: {fields['error']}")
+    suggestion = _take_answer(fields, fields.pop("rewrite_prompt"))
+    return Row(line, extra=fields, suggestion=suggestion)
+
+
+def _take_answer(fields: dict[str, Any], prompt: Any) -> dict[str, Any]:
+    return {name: fields.pop(name) for name in _BATCH_FIELDS if name in fields} | {"rewrite_prompt": prompt}
+
+
+def _row(line: int, fields: dict[str, Any], columns: Columns) -> Row:
+    answered = _is_answer(fields) and columns.prompt == "rewrite_prompt"
     original, rewritten, prompt = (
         fields.pop(name) if name else None for name in (columns.original, columns.rewritten, columns.prompt)
     )
@@ -93,76 +132,7 @@ def _row(line: int, fields: dict[str, Any], columns: Columns | str) -> Row:
             check_prompt(prompt)
     except InputError as error:
         return Row(line, extra=fields, error=str(error))
-    return Row(line, original or "", rewritten or "", prompt, fields)
-
-
-def _parse_json(text: str) -> Any:
-    # pandas and Python write a missing value as NaN.
-    return json.loads(text, parse_constant=lambda _: None)
-
-
-def _json_records(text: str) -> Iterator[Record]:
-    if text.lstrip().startswith("["):
-        try:
-            items = _parse_json(text)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"The file is not valid JSON: {error}") from error
-        yield from ((number, _as_fields(item)) for number, item in enumerate(items, 1))
-        return
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line.strip():
-            try:
-                yield number, _as_fields(_parse_json(line))
-            except (ValueError, RecursionError) as error:
-                yield number, f"This is not valid JSON: {getattr(error, 'msg', 'nested too deeply')}."
-
-
-def _as_fields(item: Any) -> dict[str, Any] | str:
-    return item if isinstance(item, dict) else "This is not a JSON object."
-
-
-def _table_records(text: str, chosen: Columns) -> Iterator[Record]:
-    csv.field_size_limit(MAX_FILE_BYTES)
-    lines = io.StringIO(text, newline="").readlines()
-    above, separator = _find_header(lines, chosen)
-    # "a, b" in the header means that the space belongs to the separator, not to the cells.
-    spaced = bool(lines) and lines[above].count(separator) == lines[above].count(f"{separator} ")
-    reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=spaced, strict=True)
-    header: list[str] = []
-    while True:
-        line = above + reader.line_num + 1
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            if reader.line_num + above > line:
-                raise InputError(f"Line {line} opens a quote that is not closed properly ({error}).") from error
-            yield line, f"A quote is not closed properly ({error})."
-            continue
-        if not header:
-            header = [cell.strip() for cell in cells]
-            _check_distinct(header)
-        elif any(cell.strip() for cell in cells[len(header) :]):
-            yield (
-                line,
-                f"This row has {len(cells)} cells, and the header {len(header)}. Quote cells that hold {separator!r}.",
-            )
-        elif any(cell.strip() for cell in cells) and [cell.strip() for cell in cells] != header:
-            padded = zip(header, cells + [""] * len(header), strict=False)
-            yield line, {name or f"column {i}": cell for i, (name, cell) in enumerate(padded, 1) if name or cell}
-
-
-def _check_distinct(header: list[str]) -> None:
-    if repeated := [name for i, name in enumerate(header) if name and name in header[:i]]:
-        raise InputError(f"The header has {repeated[0][:40]!r} twice. Give the first row distinct column names.")
-
-
-def _find_header(lines: list[str], chosen: Columns) -> tuple[int, str]:
-    """(lines above it, separator). If no line names both texts, the first with content is taken, to be reported."""
-    for number, line in enumerate(islice(lines, _LINES_ABOVE_HEADER)):
-        for separator in _SEPARATORS:
-            if is_header(next(csv.reader([line], delimiter=separator), []), chosen):
-                return number, separator
-    first = next((number for number, line in enumerate(lines) if line.strip()), 0)
-    return first, max(_SEPARATORS, key=lambda separator: "".join(lines[first : first + 1]).count(separator))
+    suggestion = _take_answer(fields, prompt) if answered and prompt else None
+    # An empty cell with no name above it is padding.
+    extra = {name: value for name, value in fields.items() if value != "" or not name.startswith("column ")}
+    return Row(line, original or "", rewritten or "", None if suggestion else prompt, extra, suggestion=suggestion)

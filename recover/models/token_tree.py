@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from transformers import DynamicCache
 
+from recover.interruption import stop_if_asked
+
 ROOT = -1
 
 
@@ -37,6 +39,7 @@ class TokenTree:
 
         Nodes are asked for in the order they were added, each once.
         """
+        stop_if_asked()
         start, stop = self._computed, max(nodes) + 1
         paths = self._paths[start:stop]
         hidden = np.ones((len(paths), stop), bool)

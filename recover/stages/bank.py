@@ -1,7 +1,7 @@
 """Known prompts, searched by embedding."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,10 @@ import numpy as np
 from recover.models.encoder import Encoder, unit
 from recover.pairs import Example
 from recover.result import BANK, LABELS
+from recover.stages.head import Head
+
+MOST_CORRECTIONS = 500
+_SIMILAR = 0.7
 
 
 @dataclass(frozen=True)
@@ -40,12 +44,30 @@ class Examples:
 
     rows: list[Example]
     bank: Bank
+    corrections: list["Correction"] = field(default_factory=list)
+    """Latest first. These are found by their pair, which works also where the head predicts another prompt."""
+
+    def most_similar(self, pair: np.ndarray, head: Head, centre: np.ndarray) -> "Match | None":
+        if not self.corrections:
+            return None
+        kinds = head.kind_of(np.array([pair, *(one.pair_vector for one in self.corrections)]), centre)
+        similarity = kinds[1:] @ kinds[0]
+        best = self.corrections[int(similarity.argmax())]
+        match = Match(best.example.rewrite_prompt, best.prompt_vector, LABELS, best.example)
+        return match if similarity.max() >= _SIMILAR else None
 
     @classmethod
     def of(cls, rows: Sequence[Example], vectors_of: Callable[[list[str]], np.ndarray]) -> "Examples":
         """The last row of each prompt."""
         latest = {row.rewrite_prompt: row for row in rows}
         return cls(list(latest.values()), Bank(list(latest), vectors_of(list(latest))))
+
+
+@dataclass(frozen=True)
+class Correction:
+    example: Example
+    pair_vector: np.ndarray
+    prompt_vector: np.ndarray
 
 
 @dataclass(frozen=True)

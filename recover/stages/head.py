@@ -28,6 +28,11 @@ class Head:
     def predict(self, pairs: np.ndarray) -> np.ndarray:
         return unit(pairs @ self.weight + self.bias)
 
+    def kind_of(self, pairs: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        """How each pair's predicted prompt differs from prompts in general. Rewrites of one kind lie close."""
+        predicted = self.predict(pairs)
+        return unit(predicted - np.outer(predicted @ centre, centre))
+
 
 def fit_head(pairs: np.ndarray, prompts: np.ndarray, start: Head | None = None) -> Head:
     """With `start`, fit only what it gets wrong, so that a few rows refine it and do not replace it."""

@@ -69,9 +69,16 @@ def validation_quota(rows: int, wanted: int) -> int:
 
 
 def split(
-    rows: Sequence[Example], wanted: int, earlier: Mapping[str, str] | None = None, train_only: Collection[str] = ()
+    rows: Sequence[Example],
+    wanted: int,
+    earlier: Mapping[str, str] | None = None,
+    train_only: Collection[str] = (),
+    preferred: Collection[str] = (),
 ) -> Split:
-    """Aim at `wanted` validation rows, within VALIDATION_SHARE. Pairs in `train_only` never validate."""
+    """Aim at `wanted` validation rows, within VALIDATION_SHARE.
+
+    Pairs in `train_only` never validate, and those in `preferred` are tried first.
+    """
     sides = dict(earlier or {})
     train, validation = _Side(), _Side()
     groups: dict[str, list[Example]] = defaultdict(list)
@@ -90,7 +97,10 @@ def split(
         if sides.get(row.key) == VALIDATION:
             by_prompt.take(gist(row.rewrite_prompt))
             by_original.take(_outline(row))
-    for name in sorted(groups, key=digest)[: wanted * _TRIES_PER_WANTED_ROW]:
+    for group in groups.values():
+        group.sort(key=lambda row: row.key not in preferred)
+    names = sorted(groups, key=lambda name: (groups[name][0].key not in preferred, digest(name)))
+    for name in names[: wanted * _TRIES_PER_WANTED_ROW]:
         # A verdict should rest on several prompts.
         enough = min(quota, held + max(1, quota // 3))
         for row in groups[name]:

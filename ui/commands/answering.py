@@ -11,14 +11,15 @@ import typer
 from ui.commands.options import (
     AsJson,
     DataDir,
-    InputFile,
+    Input,
+    NoHeader,
     OriginalColumn,
+    Part,
     ProfileName,
     PromptColumn,
     RewrittenColumn,
     open_service,
     option,
-    read_file,
 )
 from ui.commands.terminal import progress_bar, say, say_skipped, show, show_table
 
@@ -69,18 +70,22 @@ def recover(
 
 
 def batch(
-    file: InputFile,
+    file: Input,
     out: Annotated[Path, typer.Option(help="A .jsonl file for whole answers, or a .csv file in Kaggle's format.")],
     original_column: OriginalColumn = None,
     rewritten_column: RewrittenColumn = None,
+    no_header: NoHeader = False,
+    part: Part = None,
     profile: ProfileName = None,
     data_dir: DataDir = None,
 ) -> None:
     """Recover the prompt of every row of a file. Run it again to resume."""
     from recover.files.batch import NO_ANSWER, check_output, run_batch
+    from recover.files.columns import Columns
+    from recover.files.reader import read_rows
 
-    check_output(out, file)
-    rows = read_file(file, original_column, rewritten_column, with_prompt=False)
+    check_output(out, Path(file))
+    rows = read_rows(file, Columns(original_column, rewritten_column, None, not no_header, part), with_prompt=False)
     service = open_service(profile, data_dir)
     setup = service.setup()
     answer = partial(service.recover, setup=setup)
@@ -93,23 +98,27 @@ def batch(
 
 
 def evaluate(
-    file: InputFile,
+    file: Input,
     limit: Annotated[int | None, typer.Option(min=1, help="Use only the first labelled rows.")] = None,
     as_json: AsJson = False,
     original_column: OriginalColumn = None,
     rewritten_column: RewrittenColumn = None,
+    no_header: NoHeader = False,
+    part: Part = None,
     prompt_column: PromptColumn = None,
     profile: ProfileName = None,
     data_dir: DataDir = None,
 ) -> None:
     """Measure mean SCS on labelled rows, beside the constant answers."""
     from recover import Example, InputError
+    from recover.files.columns import Columns
+    from recover.files.reader import read_rows
 
-    rows = read_file(file, original_column, rewritten_column, prompt_column)
+    rows = read_rows(file, Columns(original_column, rewritten_column, prompt_column, not no_header, part))
     say_skipped((row.line, row.error or "There is no prompt.") for row in rows if not row.prompt)
     labelled = [Example(row.original, row.rewritten, row.prompt) for row in rows if row.prompt][:limit]
     if not labelled:
-        raise InputError(f"{file.name} has no row with a true prompt. Name its column with --prompt-column.")
+        raise InputError(f"{Path(file).name} has no row with a true prompt. Name its column with --prompt-column.")
 
     from recover.evaluation.evaluate import answer_all, score
 

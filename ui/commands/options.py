@@ -8,7 +8,6 @@ from platformdirs import user_data_path
 
 if TYPE_CHECKING:
     from annotation.service import Service
-    from recover.files.reader import Row
     from recover.profile import Profile
     from storage.database import Database
 
@@ -22,7 +21,12 @@ ProfileName = Annotated[
     str | None, option("profile", "`small`, `paper` or a TOML file. Default: what fits this machine.")
 ]
 DataDir = Annotated[Path | None, option("data-dir", "Where labels and versions are kept. Default: your data folder.")]
-InputFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .jsonl, .json, .csv or .tsv file.")]
+Input = Annotated[
+    str, typer.Argument(help="A .jsonl, .json, .csv, .tsv, .parquet or .xlsx file, or a Hub dataset's OWNER/NAME.")
+]
+NoHeader = Annotated[bool, typer.Option("--no-header", help="The first row is data. Give the columns by number.")]
+Part = Annotated[str | None, typer.Option(help="A workbook's sheet or a dataset's split, where it has several.")]
+Scope = Annotated[str | None, typer.Option("--collection", help="Only this collection. Default: all.")]
 OriginalColumn = Annotated[str | None, typer.Option(help="The column with the originals.")]
 RewrittenColumn = Annotated[str | None, typer.Option(help="The column with the rewrites.")]
 PromptColumn = Annotated[str | None, typer.Option(help="The column with the true prompts.")]
@@ -45,12 +49,3 @@ def open_profile(profile: str | None, database: "Database") -> "Profile":
     from annotation.versions import choose_profile
 
     return choose_profile(database, profile)
-
-
-def read_file(
-    file: Path, original: str | None, rewritten: str | None, prompt: str | None = None, with_prompt: bool = True
-) -> "list[Row]":
-    from recover.files.columns import Columns
-    from recover.files.reader import read_rows
-
-    return read_rows(file, Columns(original, rewritten, prompt), with_prompt)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ui.commands.options import DataDir, ProfileName, open_database, open_profile
+from ui.commands.options import DataDir, ProfileName, Scope, open_database, open_profile
 from ui.commands.terminal import progress_bar, say, show, show_table
 
 if TYPE_CHECKING:
@@ -18,24 +18,32 @@ _POLL_SECONDS = 0.5
 
 
 def retrain(
-    minutes: Minutes = None, fresh: Fresh = False, profile: ProfileName = None, data_dir: DataDir = None
+    minutes: Minutes = None,
+    fresh: Fresh = False,
+    collection: Scope = None,
+    profile: ProfileName = None,
+    data_dir: DataDir = None,
 ) -> None:
     """Stage 2: train a version on your labels, and serve it if it is better."""
     from annotation.jobs import RETRAIN
 
-    if job := _run(RETRAIN, minutes, fresh, profile, data_dir):
+    if job := _run(RETRAIN, minutes, fresh, profile, data_dir, collection):
         found = job.result["comparison"]
         show(f"SCS on {found['rows']} held-out labels; the best constant scores {found['best_constant']:.3f}.")
         show_table(["Before", "New"], [[f"{found[name]['mean']:.3f}" for name in ("serving", "new")]])
 
 
 def data_map(
-    minutes: Minutes = None, fresh: Fresh = False, profile: ProfileName = None, data_dir: DataDir = None
+    minutes: Minutes = None,
+    fresh: Fresh = False,
+    collection: Scope = None,
+    profile: ProfileName = None,
+    data_dir: DataDir = None,
 ) -> None:
     """List the labels that are probably wrong. The admin tab draws the map."""
     from annotation.jobs import DATA_MAP
 
-    if job := _run(DATA_MAP, minutes, fresh, profile, data_dir):
+    if job := _run(DATA_MAP, minutes, fresh, profile, data_dir, collection):
         doubtful = [point for point in job.result["points"] if point["doubtful"]]
         show_table(["Label", "Rewrite", "Region"], ([p["prompt"], p["rewrite_opening"], p["region"]] for p in doubtful))
 
@@ -64,7 +72,9 @@ def train(
     show(f"Wrote {card.id} to {out}.")
 
 
-def _run(kind: str, minutes: float | None, fresh: bool, profile: str | None, data_dir: Path | None) -> "Job | None":
+def _run(
+    kind: str, minutes: float | None, fresh: bool, profile: str | None, data_dir: Path | None, scope: str | None = None
+) -> "Job | None":
     """Run a job to its end. None means that it was declined."""
     from annotation import jobs
     from annotation.readiness import TooFewLabels, lacks_stage1
@@ -80,7 +90,7 @@ def _run(kind: str, minutes: float | None, fresh: bool, profile: str | None, dat
             say(f"Resuming the interrupted {kind}, with its labels and budget. Use --fresh to start over.")
             job = jobs.resume(database, kind)
         else:
-            job = jobs.start(database, chosen, kind, minutes)
+            job = jobs.start(database, chosen, kind, minutes, scope)
     except TooFewLabels as error:
         show(str(error))
         return None

@@ -1,14 +1,24 @@
-"""Who is asking. The owner is a browser or script on the app's own machine; everyone else is a visitor."""
+"""Who is asking: someone who has signed in; the owner, while there are no accounts; or a visitor."""
 
 import ipaddress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from recover import RecoveryError
+from starlette.requests import cookie_parser
 
+from annotation import people
+from annotation.people import Person
+from recover import RecoveryError
+from storage.database import Database
+
+COOKIE = "prompt_recovery"
 _PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
-OWNER_ONLY = "Only the owner can do this, from the machine that runs the app, while it listens there alone."
+
+
+class NotAllowed(RecoveryError):
+    def __init__(self, role: str) -> None:
+        super().__init__(f"This needs the role {role}. Sign in with an account that has it.")
 
 
 def is_loopback(host: str | None) -> bool:
@@ -18,22 +28,38 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
+def is_from_another_site(request: Any) -> bool:
+    """A browser relays other sites' requests with its user's cookie, and from its user's address."""
+    headers = request.headers
+    own = (headers.get("host"), headers.get("x-forwarded-host"))
+    return "origin" in headers and headers["origin"].partition("://")[2] not in own
+
+
+def token_of(request: Any) -> str | None:
+    return cookie_parser(request.headers.get("cookie", "")).get(COOKIE)
+
+
 @dataclass(frozen=True)
 class Access:
+    database: Database
     private: bool
     """The server listens on a loopback address only."""
 
-    def is_owner(self, request: Any) -> bool:
-        """The Host and Origin checks keep out other sites' pages, which a browser on this machine would relay."""
+    def person(self, request: Any) -> Person | None:
+        if is_from_another_site(request):
+            return None
         headers = request.headers
-        host = headers.get("host", "")
-        return (
+        is_local = (
             self.private
             and not any(name in headers for name in _PROXY_HEADERS)
-            and is_loopback(urlsplit(f"//{host}").hostname)
-            and headers.get("origin") in (None, f"http://{host}")
+            and is_loopback(urlsplit(f"//{headers.get('host', '')}").hostname)
         )
+        return people.identify(self.database, token_of(request), is_local)
 
-    def require_owner(self, request: Any) -> None:
-        if not self.is_owner(request):
-            raise RecoveryError(OWNER_ONLY)
+    def may(self, request: Any, role: str) -> bool:
+        return bool((person := self.person(request)) and person.may(role))
+
+    def require(self, request: Any, role: str) -> Person:
+        if not (person := self.person(request)) or not person.may(role):
+            raise NotAllowed(role)
+        return person

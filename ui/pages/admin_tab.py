@@ -1,25 +1,27 @@
 """The Admin tab: labels, retraining, versions and the data map. All it shows is read from the database."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 from plotly.io.json import to_json_plotly
 
-from annotation import jobs, labels, versions
+from annotation import collection, jobs, labels, versions
+from annotation.people import ADMIN
 from annotation.readiness import readiness
 from annotation.service import Service
 from recover.pairs import digest
 from ui.pages import admin_view as view
-from ui.pages.access import OWNER_ONLY, Access
+from ui.pages.access import Access, NotAllowed
 from ui.pages.charts import data_map_chart, loss_chart
-from ui.pages.components import INTERNAL, panel
-from ui.pages.markup import USER_ERRORS, message
+from ui.pages.components import INTERNAL, panel, screen_element
+from ui.pages.markup import USER_ERRORS, heading, message
 from ui.pages.recover_view import running_models
+from ui.screens import team, version_upload
 from ui.wording import STAGE1_FIRST
 
 _REFRESH_SECONDS = 2
+_ALL = ("All collections", "")
 Updates = dict[Any, Any]
 
 
@@ -38,32 +40,37 @@ class JobControls:
 
 
 class AdminTab:
-    def __init__(self, tab: gr.Tab, other_tab: gr.Tab, service: Service, access: Access, models: gr.HTML) -> None:
+    def __init__(
+        self, tab: gr.Tab, other_tabs: list[gr.Tab], service: Service, access: Access, models: gr.HTML
+    ) -> None:
         self._service, self._access, self._models = service, access, models
         self._database, self._profile = service.database, service.profile
         self._sent = gr.State({})
         self._timer = gr.Timer(_REFRESH_SECONDS, active=False)
         self._lay_out()
         self._controls = {one.kind: one for one in (self._stage1, self._retraining, self._mapping)}
-        self._connect(tab, other_tab)
+        self._connect(tab, other_tabs)
 
     def _lay_out(self) -> None:
         self._locked = panel("", "locked")
         with gr.Column(visible=False, elem_id="admin") as self._content:
+            panel(screen_element(team.screen), "team")
             panel(
-                view.heading("Corrections", "Saved on the Recover tab, or added with “prompt-recovery import”."),
+                heading("Corrections", "Saved on the Recover and Annotate tabs, or imported."),
                 "labels-title",
             )
             self._labels = panel("", "labels")
 
             panel(
-                view.heading(
+                heading(
                     "Retrain",
                     "Trains a version on your corrections while recovery goes on. It serves only if it is better.",
                 ),
                 "retrain-title",
             )
-            self._minutes = gr.Number(jobs.DEFAULT_MINUTES, label="Time budget in minutes", elem_id="minutes")
+            with gr.Row(elem_id="training-settings"):
+                self._minutes = gr.Number(jobs.DEFAULT_MINUTES, label="Time budget in minutes", elem_id="minutes")
+                self._scope = gr.Dropdown([_ALL], value="", label="Labels of", allow_custom_value=True, elem_id="scope")
             self._outlook = panel("", "outlook")
             with gr.Column(visible=False) as self._untrained:
                 panel(message(STAGE1_FIRST, "warning"), "stage-1-advice")
@@ -73,36 +80,35 @@ class AdminTab:
             self._comparison = panel("", "comparison")
 
             panel(
-                view.heading(
+                heading(
                     "Versions",
                     "Serve an earlier one to roll back. A download opens here, elsewhere, or with plain peft.",
                 ),
                 "versions-title",
             )
             self._versions = panel("", "versions")
-            with gr.Row(elem_classes="buttons"):
-                self._upload = gr.UploadButton("Load a version (.zip)", file_types=[".zip"], scale=0, min_width=220)
+            panel(screen_element(version_upload.screen), "version-upload")
             self._versions_problem = panel("", "versions-problem")
 
             panel(
-                view.heading("Data map", "Finds labels that are probably wrong, within the time budget above."),
+                heading("Data map", "Finds labels that are probably wrong, within the time budget above."),
                 "map-title",
             )
             self._mapping = JobControls(jobs.DATA_MAP, "Draw the data map", "secondary")
             self._map = gr.Plot(show_label=False, visible=False, elem_id="map")
             self._doubtful = panel("", "doubtful")
 
-    def _connect(self, tab: gr.Tab, other_tab: gr.Tab) -> None:
+    def _connect(self, tab: gr.Tab, other_tabs: list[gr.Tab]) -> None:
         outputs = [
             *(self._sent, self._models, self._locked, self._content, self._labels, self._outlook, self._losses),
             *(self._comparison, self._versions, self._versions_problem, self._map, self._doubtful),
-            self._untrained,
+            *(self._untrained, self._scope),
             *(output for controls in self._controls.values() for output in controls.outputs),
         ]
-        inputs = [self._minutes, self._sent]
+        inputs = [self._minutes, self._scope, self._sent]
         gr.on([tab.select, self._timer.tick], self.refresh, inputs, outputs, **INTERNAL)
         tab.select(self.start_watching, None, self._timer, **INTERNAL)
-        other_tab.select(self.stop_watching, None, self._timer, **INTERNAL)
+        gr.on([other.select for other in other_tabs], self.stop_watching, None, self._timer, **INTERNAL)
         for controls in self._controls.values():
             kind = gr.State(controls.kind)
             for button, handler in (
@@ -112,43 +118,37 @@ class AdminTab:
             ):
                 button.click(handler, [kind, *inputs], outputs, **INTERNAL)
         self._versions.submit(self.serve_version, inputs, outputs, **INTERNAL)
-        self._upload.upload(self.load_version, [self._upload, *inputs], outputs, **INTERNAL)
 
     def start_watching(self, request: gr.Request) -> gr.Timer:
-        return gr.Timer(active=self._access.is_owner(request))
+        return gr.Timer(active=self._access.may(request, ADMIN))
 
     def stop_watching(self) -> gr.Timer:
         return gr.Timer(active=False)
 
-    def start(self, kind: str, minutes: float | None, sent: Updates, request: gr.Request) -> Updates:
+    def start(self, kind: str, minutes: float | None, scope: str, sent: Updates, request: gr.Request) -> Updates:
         return self._act(
-            lambda: jobs.start(self._database, self._profile, kind, minutes),
+            lambda: jobs.start(self._database, self._profile, kind, minutes, scope),
             self._problem(kind),
             minutes,
+            scope,
             sent,
             request,
         )
 
-    def resume(self, kind: str, minutes: float | None, sent: Updates, request: gr.Request) -> Updates:
-        return self._act(lambda: jobs.resume(self._database, kind), self._problem(kind), minutes, sent, request)
+    def resume(self, kind: str, minutes: float | None, scope: str, sent: Updates, request: gr.Request) -> Updates:
+        return self._act(lambda: jobs.resume(self._database, kind), self._problem(kind), minutes, scope, sent, request)
 
-    def cancel(self, kind: str, minutes: float | None, sent: Updates, request: gr.Request) -> Updates:
-        return self._act(lambda: jobs.stop(self._database), self._problem(kind), minutes, sent, request)
+    def cancel(self, kind: str, minutes: float | None, scope: str, sent: Updates, request: gr.Request) -> Updates:
+        return self._act(lambda: jobs.stop(self._database), self._problem(kind), minutes, scope, sent, request)
 
-    def serve_version(self, minutes: float | None, sent: Updates, event: gr.EventData, request: gr.Request) -> Updates:
+    def serve_version(
+        self, minutes: float | None, scope: str, sent: Updates, event: gr.EventData, request: gr.Request
+    ) -> Updates:
         return self._act(
             lambda: versions.serve_version(self._database, self._profile, event.value),
             self._versions_problem,
             minutes,
-            sent,
-            request,
-        )
-
-    def load_version(self, archive: str, minutes: float | None, sent: Updates, request: gr.Request) -> Updates:
-        return self._act(
-            lambda: versions.unpack(self._database, self._profile, Path(archive)),
-            self._versions_problem,
-            minutes,
+            scope,
             sent,
             request,
         )
@@ -157,29 +157,36 @@ class AdminTab:
         return self._controls[kind].problem
 
     def _act(
-        self, act: Callable[[], object], problem: gr.HTML, minutes: float | None, sent: Updates, request: gr.Request
+        self,
+        act: Callable[[], object],
+        problem: gr.HTML,
+        minutes: float | None,
+        scope: str,
+        sent: Updates,
+        request: gr.Request,
     ) -> Updates:
         try:
-            self._access.require_owner(request)
+            self._access.require(request, ADMIN)
             act()
         except USER_ERRORS as error:
             return {problem: message(error, "error")}
-        return self.refresh(minutes, sent, request) | {problem: ""}
+        return self.refresh(minutes, scope, sent, request) | {problem: ""}
 
-    def refresh(self, minutes: float | None, sent: Updates, request: gr.Request) -> Updates:
+    def refresh(self, minutes: float | None, scope: str, sent: Updates, request: gr.Request) -> Updates:
         """Sends only what changed: redrawing the rest would take the keyboard focus and a chart's hover away."""
-        if not self._access.is_owner(request):
-            return {self._locked: message(OWNER_ONLY)}
-        current = self._everything(minutes or jobs.DEFAULT_MINUTES)
+        if not self._access.may(request, ADMIN):
+            return {self._locked: message(NotAllowed(ADMIN))}
+        current = self._everything(minutes or jobs.DEFAULT_MINUTES, scope)
         marks = {component._id: digest(to_json_plotly(value)) for component, value in current.items()}
         changed = {
             component: value for component, value in current.items() if marks[component._id] != sent.get(component._id)
         }
         return changed | {self._sent: marks}
 
-    def _everything(self, minutes: float) -> Updates:
+    def _everything(self, minutes: float, scope: str) -> Updates:
         database, profile = self._database, self._profile
-        ready = readiness(database, profile)
+        names = collection.names(database)
+        ready = readiness(database, profile, scope if scope in names else None)
         current = jobs.latest(database)
         busy = current is not None and current.status == jobs.RUNNING
         latest = {kind: jobs.latest(database, kind) for kind in self._controls}
@@ -188,6 +195,7 @@ class AdminTab:
         points = mapping.result.get("points", []) if mapping else []
         updates: Updates = {
             self._content: gr.update(visible=True),
+            self._scope: gr.update(choices=[_ALL, *zip(names, names, strict=True)]),
             self._untrained: gr.update(visible=ready.lacks_stage1),
             self._models: running_models(self._service.setup(), self._service.notices()),
             self._labels: view.labels_summary(labels.counts(database), ready),

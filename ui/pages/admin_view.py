@@ -10,14 +10,11 @@ from annotation.readiness import Readiness
 from recover.evaluation.statistics import Estimate
 from recover.version_card import Card
 from storage.tables import Job, now
-from ui.pages.markup import Html, action, hint, join, message, table, tag
+from ui.pages.markup import Html, action, hint, join, message, table, tag, tiles
+from ui.screens.widgets import open_pair
 from ui.wording import describe_data, describe_scores
 
 _MOST_DOUBTFUL_SHOWN = 100
-
-
-def heading(title: str, explanation: str) -> Html:
-    return join([tag("h2", title), hint(explanation)])
 
 
 def labels_summary(counts: Counts, ready: Readiness) -> Html:
@@ -26,14 +23,11 @@ def labels_summary(counts: Counts, ready: Readiness) -> Html:
         (counts.labelled, "labelled"),
         (counts.pairs, "pairs in all"),
     ]
-    tiles = (tag("div", tag("strong", f"{number:,}"), hint(name), class_="tile") for number, name in figures)
     download = tag("a", "Download all as JSON Lines", href="download/labels.jsonl", download="", class_="action")
-    pending = (
-        f"{counts.pending:,} imported prompts differ from their pair's settled one. The download lists them as pending."
-    )
+    pending = f"{counts.pending:,} answers or flags wait for review on the Browse tab."
     return join(
         [
-            tag("div", *tiles, class_="tiles"),
+            tiles((f"{number:,}", name) for number, name in figures),
             hint(pending) if counts.pending else None,
             download if counts.pairs else None,
         ]
@@ -75,7 +69,7 @@ def job_status(job: Job | None) -> Html:
 def comparison(job: Job | None) -> Html:
     if not job or not (found := job.result.get("comparison")):
         return Html()
-    tiles = [
+    figures = [
         (_estimate(found["serving"]), "SCS before"),
         (_estimate(found["new"]), "SCS of the new version"),
         (f"{found['best_constant']:.3f}", "SCS of the best constant answer"),
@@ -86,11 +80,7 @@ def comparison(job: Job | None) -> Html:
     )
     return join(
         [
-            tag(
-                "div",
-                *(tag("div", tag("strong", value), hint(name), class_="tile") for value, name in tiles),
-                class_="tiles",
-            ),
+            tiles(figures),
             hint(
                 f"On the same {found['rows']} held-out labels; ± is the 95% interval. "
                 f"SCS is closeness in meaning to the label, from 0 to 1. "
@@ -130,9 +120,12 @@ def versions_table(cards: Sequence[Card], serving_id: str) -> Html:
 
 def doubtful_labels(points: Sequence[dict[str, Any]]) -> Html:
     doubtful = [point for point in points if point["doubtful"]][:_MOST_DOUBTFUL_SHOWN]
-    rows = ([point["prompt"], point["rewrite_opening"], point["region"]] for point in doubtful)
+    rows = (
+        [point["prompt"], point["rewrite_opening"], point["region"], open_pair("Open", point["key"])]
+        for point in doubtful
+    )
     legend = hint(
         "Easy labels are learned at once, ambiguous ones change most between passes, and hard ones stay unlikely. "
         "A cross marks a label that its own pair explains no better than another pair does."
     )
-    return join([legend, table(["Probably wrong", "Rewrite", "Region"], rows, "doubtful") if doubtful else None])
+    return join([legend, table(["Probably wrong", "Rewrite", "Region", ""], rows, "doubtful") if doubtful else None])

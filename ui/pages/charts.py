@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from itertools import cycle, groupby
 from typing import Any
 
+import numpy as np
 import plotly.graph_objects as go
 
+from annotation.measures import VersionMeasure
 from recover import Recovery
 
 _ACCENT, _MUTED, _GRID = "#0d9488", "#7b8494", "rgba(128, 136, 150, 0.2)"
@@ -81,3 +83,28 @@ def data_map_chart(points: Sequence[dict[str, Any]]) -> go.Figure:
             },
         )
     return figure
+
+
+def progress_chart(totals: Sequence[tuple[str, int]], pairs: int) -> go.Figure:
+    days, counts = zip(*totals, strict=True)
+    figure = _figure("Day (UTC)", "Labels").add_bar(x=days, y=counts, marker={"color": _ACCENT}, width=0.5)
+    figure.add_hline(pairs, line={"color": _MUTED, "dash": "dot"}, annotation_text="All pairs")
+    return figure.update_xaxes(type="category").update_yaxes(range=[0, pairs * 1.15])
+
+
+def agreement_chart(agreements: Sequence[float], enough: float) -> go.Figure:
+    counts, edges = np.histogram(np.clip(agreements, 0, 1), 25, (0, 1))
+    colours = [_ACCENT if round(edge, 2) >= enough else _REGION_COLOURS["ambiguous"] for edge in edges[:-1]]
+    middles = (edges[:-1] + edges[1:]) / 2
+    return _figure("Agreement (SCS)", "Pairs").add_bar(x=middles.tolist(), y=counts.tolist(), marker={"color": colours})
+
+
+def first_suggestion_chart(versions: Sequence[VersionMeasure]) -> go.Figure:
+    figure = _figure("Model version", "", legend=True)
+    names = [f"{_hover(one.version)}<br>{one.answers:,} answers" for one in versions]
+    for label, values, colour, style in (
+        ("Taken as it was", [one.accepted for one in versions], _ACCENT, ".0%"),
+        ("Mean SCS", [one.scs for one in versions], _MUTED, ".2f"),
+    ):
+        figure.add_bar(x=names, y=values, name=label, marker={"color": colour}, texttemplate=f"%{{y:{style}}}")
+    return figure.update_yaxes(range=[0, 1]).update_layout(bargap=0.5)

@@ -5,10 +5,18 @@ from typing import Any
 
 import gradio as gr
 
+from ui.pages.markup import Html
+from ui.screens.calls import Screen
+
 STATIC = Path(__file__).parent / "static"
 
 # Keeps a handler out of the API page. That protects nothing: every handler checks who is asking.
 INTERNAL: dict[str, Any] = {"api_visibility": "undocumented", "show_progress": "hidden"}
+
+
+def screen_element(screen: Screen, element: str = "work-screen") -> Html:
+    """It draws itself whenever it comes into view."""
+    return Html(f'<{element} name="{screen.name}"></{element}>')
 
 
 def panel(content: str, name: str) -> gr.HTML:

@@ -1,4 +1,4 @@
-"""Downloads for the owner. They bypass Gradio's file cache, where anyone who has the URL could fetch them."""
+"""Downloads for the team. They bypass Gradio's file cache, where anyone who has the URL could fetch them."""
 
 import shutil
 import tempfile
@@ -7,36 +7,48 @@ from pathlib import Path
 
 from starlette.background import BackgroundTask
 from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from annotation import versions
+from annotation import batches, versions
+from annotation.exporting import PAIRS, export_pairs
+from annotation.people import ADMIN, REVIEWER
 from annotation.service import Service
-from annotation.transfer import export_pairs
-from ui.pages.access import OWNER_ONLY, Access
+from recover.files.writers import WRITERS
+from ui.pages.access import Access, NotAllowed
 from ui.pages.markup import USER_ERRORS
 
 
 def download_routes(service: Service, access: Access) -> list[Route]:
-    def send(request: Request, name: str, write: Callable[[Path], None]) -> Response:
-        if not access.is_owner(request):
-            return PlainTextResponse(OWNER_ONLY, 403)
-        folder = Path(tempfile.mkdtemp(dir=service.database.folder))
-        path = folder / f"download{Path(name).suffix}"
-        clean_up = BackgroundTask(shutil.rmtree, folder)
-        try:
-            write(path)
-        except USER_ERRORS as error:
-            return PlainTextResponse(str(error), 400, background=clean_up)
-        return FileResponse(path, filename=name, background=clean_up)
+    database = service.database
 
-    def labels(request: Request) -> Response:
-        return send(request, "labels.jsonl", lambda path: export_pairs(service.database, path))
+    def route(path: str, role: str, write: Callable[[Request, Path], object]) -> Route:
+        def send(request: Request) -> Response:
+            if not access.may(request, role):
+                return JSONResponse({"error": str(NotAllowed(role))}, 403)
+            folder = Path(tempfile.mkdtemp(dir=database.folder))
+            out = folder / f"download{Path(path).suffix}"
+            clean_up = BackgroundTask(shutil.rmtree, folder)
+            try:
+                write(request, out)
+            except USER_ERRORS as error:
+                return JSONResponse({"error": str(error)}, 400, background=clean_up)
+            name = request.url.path.rpartition("/")[2]
+            return FileResponse(out, filename=name, background=clean_up, headers={"Cache-Control": "no-store"})
 
-    def version(request: Request) -> Response:
-        wanted = request.path_params["id"]
-        return send(
-            request, f"{wanted}.zip", lambda path: versions.pack(service.database, service.profile, wanted, path)
-        )
+        return Route(f"/download/{path}", send)
 
-    return [Route("/download/labels.jsonl", labels), Route("/download/versions/{id}.zip", version)]
+    def labels(request: Request, out: Path) -> None:
+        export_pairs(database, out, request.query_params.get("collection"), request.query_params.get("layout", PAIRS))
+
+    def answers(request: Request, out: Path) -> None:
+        batches.write_answers(database, request.path_params["id"], out)
+
+    def version(request: Request, out: Path) -> None:
+        versions.pack(database, service.profile, request.path_params["id"], out)
+
+    return [
+        *(route(f"labels{suffix}", REVIEWER, labels) for suffix in WRITERS),
+        *(route(f"answers/{{id}}{suffix}", ADMIN, answers) for suffix in (".jsonl", ".csv")),
+        route("versions/{id}.zip", ADMIN, version),
+    ]

@@ -24,10 +24,17 @@ def join(parts: Iterable[object]) -> Html:
     return Html("".join(_escape(part) for part in parts if part is not None))
 
 
-def tag(name: str, *children: object, **attributes: object) -> Html:
-    """`tag("p", text, class_="note", aria_label=...)`. A child that is None is left out."""
-    pairs = "".join(f' {key.strip("_").replace("_", "-")}="{_escape(value)}"' for key, value in attributes.items())
-    return Html(f"<{name}{pairs}>{join(children)}</{name}>")
+def tag(name: str, /, *children: object, **attributes: object) -> Html:
+    """`tag("p", text, class_="note", aria_label=...)`. A child that is None is left out.
+
+    So is an attribute that is None or False.
+    """
+    pairs = "".join(
+        f' {key.strip("_").replace("_", "-")}="{"" if value is True else _escape(value)}"'
+        for key, value in attributes.items()
+        if value is not None and value is not False
+    )
+    return Html(f"<{name}{pairs}>" + ("" if name == "input" else f"{join(children)}</{name}>"))
 
 
 def message(text: object, tone: str = "info") -> Html:
@@ -36,6 +43,17 @@ def message(text: object, tone: str = "info") -> Html:
 
 def hint(*children: object) -> Html:
     return tag("p", *children, class_="hint")
+
+
+def heading(title: str, explanation: str) -> Html:
+    return join([tag("h2", title), hint(explanation)])
+
+
+def tiles(figures: Iterable[tuple[str, str]]) -> Html:
+    """Each figure with its name."""
+    return tag(
+        "div", *(tag("div", tag("strong", value), hint(name), class_="tile") for value, name in figures), class_="tiles"
+    )
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], name: str) -> Html:

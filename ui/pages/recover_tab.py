@@ -7,10 +7,13 @@ from typing import Any
 
 import gradio as gr
 
-from annotation.labels import owner_name, save_correction
+from annotation.desk import SAVED
+from annotation.labels import save_correction
+from annotation.people import ANNOTATOR, Person
 from annotation.service import Service
 from recover import InputError, Recovery
 from recover.pairs import check_pair, pair_key
+from storage.tables import APPROVED
 from ui.pages import recover_view as view
 from ui.pages.access import Access
 from ui.pages.charts import candidates_chart
@@ -106,17 +109,17 @@ class RecoverTab:
         gr.on([box.change for box in texts], None, texts, None, js=keep)
 
     def introduce(self, request: gr.Request) -> str:
-        return self._running(self._access.is_owner(request))
+        return self._running(self._access.may(request, ANNOTATOR))
 
-    def _running(self, owner: bool) -> str:
-        return view.running_models(self._service.setup(owner), self._service.notices(owner))
+    def _running(self, for_team: bool) -> str:
+        return view.running_models(self._service.setup(for_team), self._service.notices(for_team))
 
     def show_answer(
         self, original: str, rewritten: str, reference: str, request: gr.Request
     ) -> Iterator[dict[Any, Any]]:
         mine = self._newest[request.session_hash] = object()
         try:
-            for update in self._updates(original, rewritten, reference, self._access.is_owner(request)):
+            for update in self._updates(original, rewritten, reference, self._access.person(request)):
                 if self._newest.get(request.session_hash) is not mine:
                     return
                 yield update
@@ -124,44 +127,49 @@ class RecoverTab:
             if self._newest.get(request.session_hash) is mine:
                 del self._newest[request.session_hash]
 
-    def _updates(self, original: str, rewritten: str, reference: str, owner: bool) -> Iterator[dict[Any, Any]]:
+    def _updates(
+        self, original: str, rewritten: str, reference: str, person: Person | None
+    ) -> Iterator[dict[Any, Any]]:
+        for_team = person is not None
         cleared = {self._details: gr.update(visible=False), self._shown: None, self._saved: ""}
         try:
             check_pair(original, rewritten)
             yield cleared | {self._answer: view.working()}
-            yield {self._answer: view.working(self._service.first_answer(original, rewritten, owner))}
-            result = self._service.recover(original, rewritten, (reference or "").strip(), owner)
+            yield {self._answer: view.working(self._service.first_answer(original, rewritten, for_team))}
+            result = self._service.recover(original, rewritten, (reference or "").strip(), for_team)
         except USER_ERRORS as error:
             yield cleared | {self._answer: message(error, "error")}
             return
         yield {
-            self._answer: view.answer(result, owner_name() if owner else None),
+            self._answer: view.answer(result, person.name if person else None),
             self._details: gr.update(visible=True),
-            self._saving: gr.update(visible=owner),
+            self._saving: gr.update(visible=for_team),
             self._chart: gr.update(value=candidates_chart(result), visible=result.perplexity is not None),
             self._correction: result.rewrite_prompt,
             self._shown: Shown(pair_key(original, rewritten), result),
-            self._models: self._running(owner),
+            self._models: self._running(for_team),
         }
 
     def recover_api(self, original: str, rewritten: str, request: gr.Request) -> dict[str, Any]:
         """Ranked candidates for the prompt that turned `original` into `rewritten`, or an `error`."""
         try:
-            return self._service.recover(original, rewritten, for_team=self._access.is_owner(request)).to_dict()
+            return self._service.recover(original, rewritten, for_team=self._access.may(request, ANNOTATOR)).to_dict()
         except USER_ERRORS as error:
             return {"error": str(error)}
 
     def save(self, original: str, rewritten: str, shown: Shown | None, prompt: str, request: gr.Request) -> str:
         try:
-            self._access.require_owner(request)
+            person = self._access.require(request, ANNOTATOR)
             check_pair(original, rewritten)
             if shown and shown.key != pair_key(original, rewritten):
                 raise InputError("The texts have changed since this answer. Recover again, then save.")
-            save_correction(
-                self._service.database, original, rewritten, prompt, owner_name(), shown.result if shown else None
+            status = save_correction(
+                self._service.database, original, rewritten, prompt, person, shown.result if shown else None
             )
         except USER_ERRORS as error:
             return message(f"Not saved. {error}", "error")
+        if status != APPROVED:
+            return message(SAVED[status], "success")
         return message(
             f"Saved: “{prompt.strip()}” It will lead the answer the next time you ask about this pair.", "success"
         )

@@ -91,10 +91,10 @@ def _glossary(result: Recovery) -> Html:
 
 def _saving_terms(author: str | None) -> Html:
     if not author:
-        return hint("Nothing you paste is stored on the server. Only the owner of this app can save corrections.")
+        return hint("Nothing you paste is stored on the server. Only this app's team can save corrections.")
     return hint(
         "Only this browser remembers your texts until you accept or save. Then both texts, the prompt, these "
-        f"candidates and your account name ({author}) are stored on this computer, where its users can see and "
+        f"candidates and your account name ({author}) are stored where this app runs, and its team can see and "
         "export them. They may be used for training."
     )
 

@@ -1,40 +1,70 @@
 """Puts the tabs together and serves them."""
 
 import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 import gradio as gr
 
+from annotation.background import Background
+from annotation.people import ADMIN, ANNOTATOR, REVIEWER
 from annotation.service import Service
-from annotation.versions import MAX_VERSION_BYTES
 from ui.pages.access import Access, is_loopback
 from ui.pages.admin_tab import AdminTab
-from ui.pages.components import STATIC, panel
+from ui.pages.components import INTERNAL, STATIC, panel, screen_element
+from ui.pages.dashboard_tab import DashboardTab
 from ui.pages.downloads import download_routes
 from ui.pages.markup import hint, join, tag
 from ui.pages.recover_tab import RecoverTab
+from ui.screens import account, annotate, browse, exporting, history, importing, pair, settings, team, version_upload
+from ui.screens.calls import screen_routes
 
+_DATA = (importing, history, settings, exporting)
+SCREENS = [module.screen for module in (account, annotate, browse, pair, *_DATA, team, version_upload)]
 _LONGEST_QUEUE = 64
-_UPLOADS_KEPT_SECONDS = 600
 
 
 def build(service: Service, access: Access) -> gr.Blocks:
-    cache = (_UPLOADS_KEPT_SECONDS, _UPLOADS_KEPT_SECONDS)
-    with gr.Blocks(title="Prompt Recovery", analytics_enabled=False, delete_cache=cache) as page:
+    with gr.Blocks(title="Prompt Recovery", analytics_enabled=False) as page:
         purpose = "Paste a text and a language model's rewrite of it. Get back the instruction that caused the rewrite."
-        panel(join([tag("h1", "Prompt Recovery"), hint(purpose)]), "title")
+        signing_in = tag("div", screen_element(account.screen), id="account")
+        dialog = tag("dialog", screen_element(pair.screen), id="pair-dialog", aria_label="A stored pair")
+        panel(join([tag("h1", "Prompt Recovery"), hint(purpose), signing_in, dialog]), "title")
         models = panel("", "models")
         with gr.Tab("Recover") as first:
             RecoverTab(page, service, access, models)
-        with gr.Tab("Admin") as second:
-            AdminTab(second, first, service, access, models)
+        with gr.Tab("Annotate", visible=False) as annotating:
+            panel(screen_element(annotate.screen, "desk-screen"), "annotate")
+        with gr.Tab("Browse", visible=False) as browsing:
+            panel(screen_element(browse.screen), "browse")
+        with gr.Tab("Data", visible=False) as data:
+            panel(join(screen_element(module.screen) for module in _DATA), "data")
+        with gr.Tab("Dashboard", visible=False) as dashboard:
+            DashboardTab(dashboard, access)
+        with gr.Tab("Admin", visible=False) as admin:
+            AdminTab(admin, [first, annotating, browsing, data, dashboard], service, access, models)
+        roles = {annotating: ANNOTATOR, browsing: ANNOTATOR, data: REVIEWER, dashboard: REVIEWER, admin: ADMIN}
+
+        def show_tabs(request: gr.Request) -> list[gr.Tab]:
+            """Only tidies the page: each handler checks for itself."""
+            return [gr.Tab(visible=access.may(request, role)) for role in roles.values()]
+
+        page.load(show_tabs, None, list(roles), **INTERNAL)
     return page.queue(max_size=_LONGEST_QUEUE, api_open=False)
 
 
 def launch(service: Service, host: str | None, port: int, open_browser: bool = False) -> gr.Blocks:
     host = host or ("0.0.0.0" if os.environ.get("SPACE_ID") else "127.0.0.1")
-    access = Access(private=is_loopback(host))
+    access = Access(service.database, private=is_loopback(host))
     page = build(service, access)
-    service.watch()
+    scripts = "".join((STATIC / name).read_text(encoding="utf-8") for name in ("screens.js", "desk.js"))
+
+    @asynccontextmanager
+    async def working_ahead(_: object) -> AsyncIterator[None]:
+        (background := Background(service)).start()
+        yield
+        background.stop()
+
     page.launch(
         server_name=host,
         server_port=port,
@@ -47,17 +77,21 @@ def launch(service: Service, host: str | None, port: int, open_browser: bool = F
         run_history=False,
         enable_monitoring=False,
         footer_links=["api"],
-        # Only the owner has anything to upload.
-        max_file_size=MAX_VERSION_BYTES if access.private else 1,
+        # Gradio's upload route is open to anyone, so uploads have one of their own.
+        max_file_size=1,
         blocked_paths=[str(service.database.folder)],
-        app_kwargs={"routes": download_routes(service, access)},
+        app_kwargs={
+            "routes": [*download_routes(service, access), *screen_routes(service, access, SCREENS)],
+            "lifespan": working_ahead,
+        },
+        head=f"<script>{scripts}</script>",
         theme=gr.themes.Base(
             primary_hue="teal",
             neutral_hue="slate",
             font=["system-ui", "sans-serif"],
             font_mono=["ui-monospace", "monospace"],
         ),
-        css_paths=STATIC / "page.css",
+        css_paths=[STATIC / "page.css", STATIC / "screens.css"],
     )
     print(f"Prompt Recovery is running at {page.local_url}", flush=True)
     return page
