@@ -35,7 +35,7 @@ def compare_votes(database: Database, metric: Metric) -> bool:
         scs = (vectors @ vectors.T) ** 3
         # A lone vote is left after the overlap was lowered to 1.
         means = (scs.sum(1) - scs.diagonal()) / (len(own) - 1) if len(own) > 1 else np.ones(1)
-        with database.write() as session:
+        with database.write(lasting=False) as session:
             answers = settling.live_answers(session, pair_id)
             current = [one for one in answers if one.status == VOTE]
             if [one.id for one in current] != [one.id for one in own]:
@@ -57,7 +57,7 @@ def score_first_suggestions(database: Database, metric: Metric) -> bool:
     edited = [one for one in answers if one.candidates[0]["prompt"] != one.prompt]
     scs = metric().scs([one.candidates[0]["prompt"] for one in edited], [one.prompt for one in edited])
     scores = dict.fromkeys(answers, 1.0) | dict(zip(edited, scs.tolist(), strict=True))
-    with database.write() as session:
+    with database.write(lasting=False) as session:
         for answer, score in scores.items():
             session.execute(update(Answer).filter_by(id=answer.id).values(first_scs=score))
     return True

@@ -8,7 +8,7 @@ from functools import partial
 
 from sqlalchemy import select
 
-from annotation import agreement, batches, duplicates, leases, suggestions
+from annotation import agreement, batches, duplicates, erasure, leases, suggestions
 from annotation.collection import all_collections
 from annotation.desk import is_blind
 from annotation.picking import Picker
@@ -34,7 +34,9 @@ def _cause(error: Exception) -> str:
 
 
 class Background:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, examples: Sequence[tuple[str, str]] = ()) -> None:
+        """`examples` are the pairs that the page offers to try."""
+        self._examples = examples
         self._service, self._database = service, service.database
         self._picker = Picker(service.database)
         self._stopped = threading.Event()
@@ -44,7 +46,7 @@ class Background:
 
     def start(self) -> None:
         self._service.embeds_gradually = True
-        for work in (lambda: self.answer_an_upload() or self.step(), self._group):
+        for work in (lambda: self.answer_an_upload() or self.step(), self._tidy):
             threading.Thread(target=self._repeat, args=[work], daemon=True, name="background").start()
 
     def stop(self) -> None:
@@ -79,6 +81,7 @@ class Background:
             lambda: self._suggest(held, setup) or self._suggest(self._ahead(in_use, tasks), setup),
             lambda: agreement.compare_votes(self._database, lambda: setup.engine.metric),
             lambda: agreement.score_first_suggestions(self._database, lambda: setup.engine.metric),
+            self._prepare_an_example,
             *(partial(self._picker.step, one, setup) for one in in_use),
         ]
         worked = not self._service.examples_are_complete
@@ -140,10 +143,19 @@ class Background:
         return None
 
     def _recover(self, setup: Setup, original: str, rewritten: str) -> Recovery:
-        with interruptible(lambda: bool(self._service.waiting_people) or self._stopped.is_set()):
+        with interruptible(self._should_stop):
             return setup.engine.recover(original, rewritten, version=setup.version, examples=setup.examples)
 
-    def _group(self) -> bool:
+    def _prepare_an_example(self) -> bool:
+        with interruptible(self._should_stop):
+            return any(self._service.prepare_example(*pair) for pair in self._examples)
+
+    def _should_stop(self) -> bool:
+        return bool(self._service.waiting_people) or self._stopped.is_set()
+
+    def _tidy(self) -> bool:
+        """Slow work that needs no model: following another machine's erasure, and grouping near-duplicates."""
+        erasure.clean_folder(self._database)
         with self._database.read() as session:
             changed = [one.name for one in all_collections(session) if not one.grouped]
         for name in changed:
@@ -167,7 +179,7 @@ class Background:
             while self._service.setup().engine is setup.engine:
                 self._attempt(self.step)
                 try:
-                    with interruptible(lambda: bool(self._service.waiting_people)):
+                    with interruptible(self._should_stop):
                         return self._service.answer(original, rewritten, None, True, setup)
                 except Interrupted:
                     self._give_way()

@@ -12,6 +12,7 @@ from recover import InputError, Recovery
 from recover.files.batch import run_batch, write_submission
 from recover.files.jsonl import read_jsonl, write_jsonl
 from recover.files.reader import Row
+from recover.pairs import pair_key
 from storage.database import Database
 from storage.tables import Batch
 
@@ -28,14 +29,15 @@ def start(database: Database, rows: Sequence[Row], source: str, author: str) -> 
     batch = Batch(id=token_hex(16), source=source, author=author, rows=len(rows))
     (folder := _folder(database, batch.id)).mkdir(parents=True)
     write_jsonl(folder / "rows.jsonl", map(asdict, rows))
-    with database.write() as session:
+    with database.write(lasting=False) as session:
         session.add(batch)
 
 
 def all_batches(database: Database) -> list[Batch]:
-    """Newest first."""
+    """Newest first. Those whose files lie on another machine, or on a disk that was wiped, are left out."""
     with database.read() as session:
-        return list(session.scalars(select(Batch).order_by(Batch.created_at.desc())))
+        stored = session.scalars(select(Batch).order_by(Batch.created_at.desc()))
+        return [one for one in stored if _folder(database, one.id).exists()]
 
 
 def _stored(database: Database, batch_id: str) -> Batch:
@@ -47,7 +49,7 @@ def _stored(database: Database, batch_id: str) -> Batch:
 def remove(database: Database, batch_id: str) -> None:
     """Stops it, if it is running."""
     batch = _stored(database, batch_id)
-    with database.write() as session:
+    with database.write(lasting=False) as session:
         session.delete(session.get_one(Batch, batch.id))
     shutil.rmtree(_folder(database, batch.id), ignore_errors=True)
 
@@ -56,11 +58,15 @@ def _rows(database: Database, batch: Batch) -> list[Row]:
     return [Row(**row) for row in read_jsonl(_folder(database, batch.id) / "rows.jsonl")]
 
 
+def pair_keys(database: Database, batch: Batch) -> set[str]:
+    return {pair_key(row.original, row.rewritten) for row in _rows(database, batch)}
+
+
 def run(database: Database, batch: Batch, recover: Callable[[str, str], Recovery], setup: str) -> None:
     """Carries on where an earlier run stopped."""
 
     def record(**values: object) -> None:
-        with database.write() as session:
+        with database.write(lasting=False) as session:
             if not session.connection().execute(update(Batch).filter_by(id=batch.id).values(values)).rowcount:
                 raise _Removed
 
@@ -70,7 +76,7 @@ def run(database: Database, batch: Batch, recover: Callable[[str, str], Recovery
         first = " The first is line {}: {}".format(*failed[0]) if failed else ""
         record(finished=True, message=f"{batch.rows - len(failed):,} answered, {len(failed):,} failed.{first}")
     except (_Removed, OSError, InputError) as error:
-        with database.write() as session:
+        with database.write(lasting=False) as session:
             session.execute(update(Batch).filter_by(id=batch.id).values(finished=True, message=f"Stopped: {error}"))
 
 

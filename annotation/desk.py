@@ -55,13 +55,13 @@ class Desk:
         self._database, self._person, self._name = database, person, collection
 
     @contextmanager
-    def _step(self) -> Iterator["_Step"]:
-        with self._database.write() as session:
+    def _step(self, lasting: bool = True) -> Iterator["_Step"]:
+        with self._database.write(lasting) as session:
             yield _Step(session, self._person, find(session, self._name))
 
     def resume(self) -> Screen:
         """The pair that was on this person's screen, with its draft, or else the next."""
-        with self._step() as step:
+        with self._step(lasting=False) as step:
             task = step.current
             if task and (step.reclaim(task) or task.outcome in (ANSWERED, FLAG)):
                 return step.show(task)
@@ -139,7 +139,7 @@ class Desk:
             task = step.task(key)
             if step.to_show(task) == task.shown:
                 return task.shown.get("candidates")
-        with self._step() as step:
+        with self._step(lasting=False) as step:
             task = step.task(key)
             task.shown = step.to_show(task)
             return task.shown.get("candidates")

@@ -31,7 +31,7 @@ def update_groups(database: Database, name: str, pause: Callable[[], None] = lam
 
         firsts = group_near_duplicates(everything(), lambda at: run(one, {"pair": ids[at]}).one())
     found = [{"pair": id_, "first": ids[first]} for id_, first in zip(ids, firsts, strict=True) if first is not None]
-    with database.write() as session:
+    with database.write(lasting=False) as session:
         session.execute(update(Member).where(own, Member.twin_group.is_not(None)).values(twin_group=None))
         if found:
             grouping = update(Member).where(own, Member.pair_id == bindparam("pair"))

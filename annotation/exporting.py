@@ -1,6 +1,5 @@
 """Writes stored pairs out, a row at a time. Votes are left out until their pair is settled."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -60,7 +59,7 @@ def export_to_hub(database: Database, name: str, scope: str | None, layout: str,
     """Return the dataset's address."""
     if not (repository := dataset_name(name)):
         raise InputError(f"{name!r} is not a dataset's name, which looks like OWNER/NAME.")
-    with tempfile.TemporaryDirectory(dir=database.folder) as folder:
+    with database.scratch() as folder:
         if not export_pairs(database, file := Path(folder, "train.parquet"), scope, layout).rows:
             raise InputError("There are no rows to export.")
         return upload_dataset(repository, file, public)

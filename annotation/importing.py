@@ -13,6 +13,7 @@ from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
 from annotation import collection as collections
+from annotation.labels import next_pair_id
 from annotation.settling import restate
 from recover import Candidate, InputError
 from recover.files.columns import ABOUT, plain_name
@@ -83,7 +84,7 @@ class _Run:
         self.report = ImportReport(self._collection.name)
         self._number = (session.scalar(select(func.max(Import.id))) or 0) + 1
         self._pair_ids = dict(session.execute(select(Pair.key, Pair.id)).all())
-        self._next_pair_id = max(self._pair_ids.values(), default=0) + 1
+        self._next_pair_id = next_pair_id(session)
         self._members = set(session.scalars(select(Member.pair_id).filter_by(collection_id=self._collection.id)))
         self._seen: set[int] = set()
         self._answered: set[int] = set()

@@ -4,10 +4,12 @@ import contextlib
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
 from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
 
 import psutil
@@ -15,11 +17,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from annotation import labels
-from annotation.readiness import FEWEST_LABELS, TooFewLabels, remember_sides, split_labels
-from recover import Example, InputError
+from annotation.readiness import FEWEST_LABELS, TooFewLabels, can_train_adapters, remember_sides, split_labels
+from recover import Example, InputError, crew
 from recover.files.jsonl import read_jsonl, write_jsonl
 from recover.profile import Profile
-from storage.database import Database
+from storage.database import URL_VARIABLE, Database
 from storage.tables import Job, now
 
 STAGE1, RETRAIN, DATA_MAP = "stage 1", "retraining", "data map"
@@ -28,6 +30,8 @@ DEFAULT_MINUTES = 55
 MAX_MINUTES = 7 * 24 * 60
 _FEWEST_MAPPED = FEWEST_LABELS // 4
 _ENDING_SECONDS = 10
+HEARTBEAT_SECONDS = 10
+_SILENCE = timedelta(minutes=3)
 
 # The processes that this one started. Only their parent learns how they ended.
 _children: dict[int, subprocess.Popen[bytes]] = {}
@@ -53,6 +57,8 @@ def start(
 ) -> Job:
     """`scope` is the name of the collection whose labels it takes; without one, it takes all."""
     minutes = budget(minutes)
+    if kind != RETRAIN and not can_train_adapters(profile):
+        raise InputError(f"A {kind} job trains adapters, which this hardware cannot for the profile {profile.name}.")
     last_answer_id = labels.last_answer_id(database) if kind != STAGE1 else 0
     frozen = {}
     if kind == RETRAIN:
@@ -65,7 +71,7 @@ def start(
             raise TooFewLabels(f"A data map takes {_FEWEST_MAPPED} labels; there are {len(frozen['train'])}.")
 
     with database.write() as session:
-        _refuse_if_running(session)
+        _refuse_if_running(database, session)
         for earlier in session.scalars(select(Job.id).filter_by(kind=kind)):
             shutil.rmtree(work_folder(database, earlier), ignore_errors=True)
         job = Job(
@@ -87,7 +93,7 @@ def start(
 
 def can_resume(database: Database, profile: Profile, kind: str) -> bool:
     job = latest(database, kind)
-    if not job or job.status != CRASHED:
+    if not job or job.status != CRASHED or not work_folder(database, job.id).exists():
         return False
     return Profile.model_validate(job.profile | {"automatic": profile.automatic}) == profile
 
@@ -95,9 +101,9 @@ def can_resume(database: Database, profile: Profile, kind: str) -> bool:
 def resume(database: Database, kind: str) -> Job:
     """Carry on with the latest job of a kind, from its checkpoint."""
     with database.write() as session:
-        _refuse_if_running(session)
+        _refuse_if_running(database, session)
         job = _latest(session, kind)
-        if not job or job.status != CRASHED:
+        if not job or job.status != CRASHED or not work_folder(database, job.id).exists():
             raise InputError(f"There is no interrupted {kind} to resume.")
         _spawn(database, job)
     return job
@@ -107,9 +113,9 @@ def latest(database: Database, kind: str | None = None) -> Job | None:
     """The running job or else the last one, of any kind or of one. A job whose process is gone is marked so."""
     with database.read() as session:
         job = _latest(session, kind)
-    if job and job.status == RUNNING and not _process(job):
-        with database.write() as session:
-            _notice_crash(session)
+    if job and job.status == RUNNING and not _is_alive(database, job):
+        with database.write(lasting=False) as session:
+            _notice_crash(database, session)
             return _latest(session, kind)
     return job
 
@@ -122,7 +128,8 @@ def stop(
         job = session.scalar(select(Job).filter_by(status=RUNNING))
         if not job:
             return
-        if process := _process(job):
+        # On another machine, the job sees its status at its next heartbeat.
+        if _is_here(database, job) and (process := _process(job)):
             with contextlib.suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
                 process.kill()
                 process.wait(_ENDING_SECONDS)
@@ -140,17 +147,17 @@ def _latest(session: Session, kind: str | None) -> Job | None:
     return session.scalar(query.filter_by(kind=kind) if kind else query)
 
 
-def _refuse_if_running(session: Session) -> None:
-    if running := _notice_crash(session):
+def _refuse_if_running(database: Database, session: Session) -> None:
+    if running := _notice_crash(database, session):
         raise InputError(f"A {running.kind} job is running. Wait for it, or cancel it.")
 
 
-def _notice_crash(session: Session) -> Job | None:
+def _notice_crash(database: Database, session: Session) -> Job | None:
     """Return the job that is really running."""
     job = session.scalar(select(Job).filter_by(status=RUNNING))
-    if not job or _process(job):
+    if not job or _is_alive(database, job):
         return job
-    child = _children.get(job.process_id or 0)
+    child = _children.get(job.process_id or 0) if _is_here(database, job) else None
     code = child.wait() if child else None
     if code and code < 0:
         cause = f"Its process was killed by {signal.Signals(-code).name}; a lack of memory is the usual reason."
@@ -158,6 +165,18 @@ def _notice_crash(session: Session) -> Job | None:
         cause = "Its process ended without a result: it was killed, or the machine restarted."
     end(job, CRASHED, cause)
     return None
+
+
+def _site(database: Database) -> str:
+    return f"{socket.gethostname()}:{database.folder}"
+
+
+def _is_here(database: Database, job: Job) -> bool:
+    return not database.is_shared or job.site == _site(database)
+
+
+def _is_alive(database: Database, job: Job) -> bool:
+    return bool(_process(job)) if _is_here(database, job) else now() - (job.alive_at or job.started_at) < _SILENCE
 
 
 def _started(process: psutil.Process) -> float:
@@ -174,11 +193,20 @@ def _process(job: Job) -> psutil.Process | None:
 
 
 def _spawn(database: Database, job: Job) -> None:
+    """Under `accelerate launch` the job stays in this process, which the others follow, and the caller runs it."""
+    process = psutil.Process(os.getpid() if crew.size() > 1 else _start_worker(database, job))
+    job.process_id, job.process_started = process.pid, _started(process)
+    job.site, job.alive_at = _site(database), now()
+    job.status, job.phase, job.done, job.message, job.ended_at = RUNNING, "Loading the models", 0.0, "", None
+
+
+def _start_worker(database: Database, job: Job) -> int:
+    paths = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path[1:]])
     with (work_folder(database, job.id) / "log.txt").open("ab") as log:
         child = subprocess.Popen(
             # -P and PYTHONPATH: this copy of the code, whatever lies in the working directory.
             [sys.executable, "-P", "-m", "annotation.worker", str(database.folder), str(job.id)],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path[1:]])},
+            env=os.environ | {"PYTHONPATH": paths, URL_VARIABLE: database.url},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -186,6 +214,5 @@ def _spawn(database: Database, job: Job) -> None:
             process_group=0 if os.name == "posix" else None,
         )
     _children[child.pid] = child
-    job.process_id, job.process_started = child.pid, _started(psutil.Process(child.pid))
-    job.status, job.phase, job.done, job.message, job.ended_at = RUNNING, "Loading the models", 0.0, "", None
     threading.Thread(target=child.wait, daemon=True).start()
+    return child.pid

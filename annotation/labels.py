@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from annotation import collection, settling
 from annotation.people import REVIEWER, Person
@@ -35,21 +36,31 @@ def saved_prompt(database: Database, original: str, rewritten: str) -> str | Non
         return session.scalar(query.where(Pair.key == pair_key(original, rewritten)))
 
 
+def next_pair_id(session: Session) -> int:
+    """Imports number their pairs themselves, which PostgreSQL's own counter would not know."""
+    return (session.scalar(select(func.max(Pair.id))) or 0) + 1
+
+
+def find_or_add_pair(session: Session, original: str, rewritten: str, into: str) -> Pair:
+    key = pair_key(original, rewritten)
+    if not (pair := session.scalar(select(Pair).filter_by(key=key))):
+        session.add(pair := Pair(id=next_pair_id(session), key=key, original_text=original, rewritten_text=rewritten))
+        home, lot = collection.find_or_create(session, into), collection.lot_of(key)
+        session.flush()
+        session.add(Member(collection_id=home.id, pair_id=pair.id, lot=lot, priority=lot))
+        home.grouped = False
+    return pair
+
+
 def save_correction(
     database: Database, original: str, rewritten: str, prompt: str, person: Person, shown: Recovery | None
 ) -> str:
     """Answer a pair from outside the queue, and return the answer's status. A reviewer's answer settles the pair."""
     check_pair(original, rewritten)
     check_prompt(prompt)
-    key = pair_key(original, rewritten)
     seen = Shown(list(map(asdict, shown.candidates)), shown.model_version) if shown else Shown()
     with database.write() as session:
-        if not (pair := session.scalar(select(Pair).filter_by(key=key))):
-            session.add(pair := Pair(key=key, original_text=original, rewritten_text=rewritten))
-            home, lot = collection.find_or_create(session, collection.DEFAULT), collection.lot_of(key)
-            session.flush()
-            session.add(Member(collection_id=home.id, pair_id=pair.id, lot=lot, priority=lot))
-            home.grouped = False
+        pair = find_or_add_pair(session, original, rewritten, collection.DEFAULT)
         if not person.may(REVIEWER):
             return settling.submit(session, pair.id, prompt.strip(), person.name, seen)
         settling.decide(session, pair.id, prompt.strip(), person.name, seen)

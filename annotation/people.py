@@ -14,6 +14,7 @@ from argon2.exceptions import VerificationError
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from annotation import host
 from recover import InputError
 from recover.pairs import digest
 from storage.database import Database
@@ -77,28 +78,29 @@ def _hashed(password: str) -> str:
         return _hasher.hash(password.encode(errors="replace"))
 
 
-def _keep_an_admin(session: Session) -> None:
+def keep_an_admin(session: Session) -> None:
     roles = set(session.scalars(select(Account.role)))
-    if ADMIN not in roles:
+    if roles and ADMIN not in roles and not host.configured_admins():
         raise InputError("The team needs an admin. Make an admin's account first.")
 
 
-def add(database: Database, name: str, role: str, password: str) -> None:
+def add(database: Database, name: str, role: str, password: str | None) -> None:
+    """With no password, the name is a Hugging Face user's, who signs in on a Space."""
     name = name.strip()
     if not re.fullmatch(r"\w[\w .@'-]{0,59}", name):
         raise InputError("A name has 1 to 60 letters, digits, spaces or any of . @ ' - and starts with a letter.")
-    account = Account(name=name, role=_checked_role(role), password_hash=_hashed(password))
+    account = Account(name=name, role=_checked_role(role), password_hash="" if password is None else _hashed(password))
     with database.write() as session:
         if _account(session, name):
             raise InputError(f"There is an account {name!r} already.")
         session.add(account)
-        _keep_an_admin(session)
+        keep_an_admin(session)
 
 
 def set_role(database: Database, name: str, role: str) -> None:
     with database.write() as session:
         _existing(session, name).role = _checked_role(role)
-        _keep_an_admin(session)
+        keep_an_admin(session)
 
 
 def set_password(database: Database, name: str, password: str) -> None:
@@ -116,8 +118,7 @@ def remove(database: Database, name: str) -> None:
         account = _existing(session, name)
         session.execute(delete(SignIn).filter_by(name=account.name))
         session.delete(account)
-        if session.scalar(select(Account.name).limit(1)):
-            _keep_an_admin(session)
+        keep_an_admin(session)
 
 
 @cache
@@ -129,7 +130,7 @@ def _decoy() -> str:
 def sign_in(database: Database, name: str, password: str) -> str:
     """Return the token that proves it from now on."""
     with database.read() as session:
-        account = _account(session, name)
+        account = found if (found := _account(session, name)) and found.password_hash else None
     with _hashing:
         known = account.name if account else ""
         tries, last = _failures.get(known, (0, 0.0))
@@ -142,14 +143,14 @@ def sign_in(database: Database, name: str, password: str) -> str:
             raise InputError("The name or the password is wrong.") from None
         _failures.pop(known, None)
     token = secrets.token_urlsafe()
-    with database.write() as session:
+    with database.write(lasting=False) as session:
         session.execute(delete(SignIn).where(SignIn.expires_at < now()))
         session.add(SignIn(token_hash=digest(token), name=known, expires_at=now() + SIGN_IN_LASTS))
     return token
 
 
 def sign_out(database: Database, token: str) -> None:
-    with database.write() as session:
+    with database.write(lasting=not database.saving_is_off) as session:
         session.execute(delete(SignIn).filter_by(token_hash=digest(token)))
 
 
@@ -161,4 +162,22 @@ def identify(database: Database, token: str | None, is_local: bool) -> Person | 
             found = session.execute(query.where(SignIn.token_hash == digest(token), SignIn.expires_at > now())).first()
             if found:
                 return Person(*found)
-        return owner() if is_local and not session.scalar(select(Account.name).limit(1)) else None
+        return owner() if is_local and not _has_passwords(session) else None
+
+
+def _has_passwords(session: Session) -> bool:
+    return bool(session.scalar(select(Account.name).where(Account.password_hash != "").limit(1)))
+
+
+def has_passwords(database: Database) -> bool:
+    with database.read() as session:
+        return _has_passwords(session)
+
+
+def identify_hub_user(database: Database, name: str) -> Person | None:
+    """An account with a password was made elsewhere, and the Hugging Face user of its name may be a stranger."""
+    if name.casefold() in host.configured_admins():
+        return Person(name, ADMIN)
+    with database.read() as session:
+        account = _account(session, name)
+    return Person(account.name, account.role) if account and not account.password_hash else None

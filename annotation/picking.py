@@ -60,7 +60,7 @@ class Picker:
         # Later picks come after earlier ones, and all before 0.
         places = [{"key": sample[row], "place": -1 / (len(picked) + n)} for n, row in enumerate(order, 1)]
         pair_id = select(Pair.id).where(Pair.key == bindparam("key")).scalar_subquery()
-        with self._database.write() as session:
+        with self._database.write(lasting=False) as session:
             moving = update(Member).where(own, Member.pair_id == pair_id).values(priority=bindparam("place"))
             session.connection().execute(moving, places)
         return True

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, select, update
 
-from annotation import labels, versions
+from annotation import host, labels, versions
 from recover import InputError
 from recover.profile import Profile
 from recover.training.splits import FEWEST_VALIDATION_ROWS, VALIDATION_SHARE, Split, split, validation_quota
@@ -16,6 +16,7 @@ from storage.tables import ACCEPTED, Job, Pair
 FEWEST_LABELS = math.ceil(FEWEST_VALIDATION_ROWS / VALIDATION_SHARE)
 # `small` on two cores. After a first retraining, the estimate is scaled to what that one took.
 _FIXED_SECONDS, _SECONDS_PER_LESSON, _SECONDS_PER_VALIDATION_ROW = 160, 0.45, 5.0
+_SECONDS_PER_EMBEDDING = 0.1
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Readiness:
     """The time that all labels would take, with no budget."""
     shortfall: str | None
     lacks_stage1: bool
+    trains_adapters: bool
 
 
 def readiness(database: Database, profile: Profile, scope: str | None = None) -> Readiness:
@@ -44,9 +46,18 @@ def readiness(database: Database, profile: Profile, scope: str | None = None) ->
             f"Too few corrections to judge a new version: there are {total}, and it takes {FEWEST_LABELS}. "
             f"Save or import {FEWEST_LABELS - total} more."
         )
-    return Readiness(
-        new, math.ceil(pace * nominal_seconds(lessons, validation) / 60), shortfall, lacks_stage1(database, profile)
-    )
+    whole = can_train_adapters(profile)
+    seconds = pace * nominal_seconds(lessons, validation) if whole else _FIXED_SECONDS + total * _SECONDS_PER_EMBEDDING
+    return Readiness(new, math.ceil(seconds / 60), shortfall, whole and lacks_stage1(database, profile), whole)
+
+
+def can_train_adapters(profile: Profile) -> bool:
+    """A Space's CPU is too small for large models, and ZeroGPU lends a GPU for seconds only."""
+    if not host.on_space() or not profile.training_gb:
+        return True
+    from recover.models.hardware import gpu_gb  # Loads torch.
+
+    return not host.on_zero_gpu() and gpu_gb() >= profile.training_gb
 
 
 def lacks_stage1(database: Database, profile: Profile) -> bool:

@@ -9,22 +9,25 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 
-from annotation import jobs, labels, versions
+from annotation import host, jobs, labels, versions
+from annotation.borrowed_gpu import BorrowedGpu, NoGpu
 from annotation.examples import TeamExamples
 from recover import InputError, Recovery
 from recover.engine import Engine
 from recover.errors import GpuMemoryError
 from recover.models.hardware import gpu_gb
-from recover.pairs import check_pair, digest
+from recover.pairs import check_pair, check_prompt, digest, pair_key
 from recover.profile import Profile, load_profile
 from recover.stages.bank import Examples
 from recover.version import Version
+from recover.version_card import read_card
 from storage.database import Database
+from storage.keeper import Keeper
 
 log = logging.getLogger(__name__)
 
@@ -47,15 +50,18 @@ class Setup:
 
 
 class Service:
-    def __init__(self, database: Database, profile: str | Profile | None = None) -> None:
-        self.database = database
+    def __init__(self, database: Database, profile: str | Profile | None = None, keeper: Keeper | None = None) -> None:
+        self.database, self.keeper = database, keeper
         self.profile = versions.choose_profile(database, profile)
+        self.borrowed = BorrowedGpu(self.profile) if host.on_zero_gpu() else None
         self._lock = threading.Lock()
         self._engine: Engine | None = None
         self._retired: weakref.ref[Engine] | None = None
         self._gpu_was_full = False
-        self._served: tuple[Path, Version, str | None] | None = None
-        """The folder that should serve, the version that does, and why they differ."""
+        self._served: dict[bool, tuple[Path, Version, str | None]] = {}
+        """For the team and for visitors: the folder that should serve, the version that does, and why they differ."""
+        self._ready: dict[tuple[str, str], Recovery] = {}
+        """Answers to the page's examples, by pair and setup."""
         self._examples: TeamExamples | None = None
         self.embeds_gradually = False
         """With background work to catch up, no request waits until all of a large import is embedded."""
@@ -63,11 +69,11 @@ class Service:
         self.setup(for_team=False)
 
     def setup(self, for_team: bool = True) -> Setup:
-        """Catch up with the database. Anyone outside the team gets the shipped version and no labels."""
+        """Catch up with the database. A visitor gets the shipped or the published version, and no labels."""
         with self._lock:
             engine = self._current_engine()
             if not for_team:
-                return Setup(engine, engine.shipped, None)
+                return Setup(engine, self._serving(engine, for_team=False), None)
             self._examples = self._examples or TeamExamples(self.database, engine)
             most = _PAIRS_EMBEDDED_IN_A_STEP if self.embeds_gradually else None
             return Setup(engine, self._serving(engine), self._examples.current(most))
@@ -101,7 +107,32 @@ class Service:
     ) -> Recovery:
         """Pass a `setup` to keep one version and one set of examples over many calls."""
         with self._someone_waits():
-            return self.answer(original, rewritten, reference, for_team, setup)
+            if setup:
+                return self.answer(original, rewritten, reference, for_team, setup)
+            saved, setup = self._saved(original, rewritten, for_team), self.setup(for_team)
+            plain = not (reference or saved or setup.examples or (for_team and setup.version.card.stage > 1))
+            if plain and (ready := self._ready.get((pair_key(original, rewritten), setup.fingerprint))):
+                return ready
+            if not self.borrowed:
+                return self.answer(original, rewritten, reference, for_team, setup)
+            if reference:
+                check_prompt(reference)
+            try:
+                folder = self._folder(self.profile, for_team)
+                return self.borrowed.recover((original, rewritten, reference), folder, for_team, setup.examples, saved)
+            except NoGpu as cause:
+                result = self.answer(original, rewritten, reference, for_team, setup)
+                note = f"{cause}, so the {setup.engine.profile.name} profile answered from the CPU."
+                return replace(result, notes=[note, *result.notes])
+
+    def prepare_example(self, original: str, rewritten: str) -> bool:
+        """Compute a visitor's answer ahead, so that it comes at once. Return whether there was work."""
+        setup = self.setup(for_team=False)
+        if missing := (key := (pair_key(original, rewritten), setup.fingerprint)) not in self._ready:
+            result = self.answer(original, rewritten, None, False, setup)
+            notes = ["This example was answered ahead, on the CPU."] if self.borrowed else []
+            self._ready[key] = replace(result, notes=notes + result.notes)
+        return missing
 
     def answer(
         self, original: str, rewritten: str, reference: str | None, for_team: bool, setup: Setup | None
@@ -114,30 +145,33 @@ class Service:
 
     def notices(self, for_team: bool = True) -> list[str]:
         """Why something else is running than the profile and the serving version name."""
-        engine = self.setup().engine
+        engine = self.borrowed.engine if self.borrowed else self.setup(for_team).engine
         notices = list(engine.team.gated.values())
         if self._gpu_was_full:
             notices.append(_GPU_FULL)
         elif engine.profile != self.profile:
             notices.append(f"Training needs the GPU, so the {STAND_IN} profile answers from the CPU until it ends.")
-        if for_team and (served := self._served) and served[2]:
-            notices.append(served[2])
-        return notices
+        notices.append(self.database.saving_is_off or "")
+        if for_team:
+            served = self._served.get(True)
+            notices += [(served and served[2]) or "", (self.keeper and self.keeper.problem) or ""]
+        return list(filter(None, notices))
 
     def _saved(self, original: str, rewritten: str, for_team: bool) -> str | None:
         check_pair(original, rewritten)
         return labels.saved_prompt(self.database, original, rewritten) if for_team else None
 
     def _current_engine(self) -> Engine:
-        crowded = 0 < gpu_gb() < self.profile.serving_gb + self.profile.training_gb
+        crowded = not self.borrowed and 0 < gpu_gb() < self.profile.serving_gb + self.profile.training_gb
         job = jobs.latest(self.database) if crowded else None
-        off_gpu = self._gpu_was_full or (job is not None and job.status == jobs.RUNNING)
-        profile = load_profile(STAND_IN) if off_gpu else self.profile
+        off_gpu = self._gpu_was_full or bool(self.borrowed) or (job is not None and job.status == jobs.RUNNING)
+        fits_a_cpu = self.borrowed and not self.profile.serving_gb
+        profile = load_profile(STAND_IN) if off_gpu and not fits_a_cpu else self.profile
         if self._engine and self._engine.profile != profile:
             self._retired, self._engine, self._examples = weakref.ref(self._engine), None, None
         self._release_retired()
         if not self._engine:
-            self._served = None
+            self._served = {}
             try:
                 engine = Engine(profile, "cpu" if off_gpu else None)
                 self._serving(engine)
@@ -157,15 +191,26 @@ class Service:
             self._retired = self._retired if self._retired() else None
             torch.cuda.empty_cache()
 
-    def _serving(self, engine: Engine) -> Version:
-        folder = versions.serving_folder(self.database, engine.profile)
-        if not self._served or self._served[0] != folder:
+    def version_on_the_gpu(self, for_team: bool) -> str:
+        folder = self._folder(self.profile, for_team)
+        return read_card(folder).id if folder == self.profile.version else folder.name
+
+    def _folder(self, profile: Profile, for_team: bool) -> Path:
+        return (versions.serving_folder if for_team else versions.published_folder)(self.database, profile)
+
+    def _serving(self, engine: Engine, for_team: bool = True) -> Version:
+        folder = self._folder(engine.profile, for_team)
+        if for_team not in self._served or self._served[for_team][0] != folder:
             problem = None
             try:
                 version = engine.shipped if folder == engine.profile.version else engine.open_version(folder)
             except InputError as error:
                 version, problem = engine.shipped, f"{error} The shipped version answers instead."
                 log.warning(problem)
-            engine.prepare(version)
-            self._served = (folder, version, problem)
-        return self._served[1]
+            if for_team:
+                engine.prepare(version)
+            elif version is not engine.shipped:
+                # A trained version's bank holds the team's prompts word for word.
+                version = replace(version, bank=engine.shipped.bank)
+            self._served[for_team] = (folder, version, problem)
+        return self._served[for_team][1]

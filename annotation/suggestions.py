@@ -52,7 +52,7 @@ def to_show(session: Session, pair_id: int, shown: dict[str, Any]) -> dict[str, 
 
 
 def store(database: Database, result: Recovery) -> None:
-    with database.write() as session:
+    with database.write(lasting=False) as session:
         if not (pair_id := session.scalar(select(Pair.id).filter_by(key=result.pair_key))):
             return
         session.execute(delete(Suggestion).filter_by(pair_id=pair_id, import_id=None))

@@ -55,7 +55,7 @@ class Vectors:
                 embedded = embed([wanted[key] for key in keys]).astype("<f4")
             except PairDeleted:
                 continue
-            with self._database.write() as session:
+            with self._database.write(lasting=False) as session:
                 found |= self._stored(session, keys)
                 new = {key: one.tobytes() for key, one in zip(keys, embedded, strict=True) if key not in found}
                 if new:

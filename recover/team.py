@@ -42,6 +42,10 @@ class Team:
             if self._is_open(name):
                 self.model(name).use_adapter(self._adapter(name, version))
 
+    def load_base_models(self, version: Version) -> None:
+        for name in self.running(version):
+            self._is_open(name)
+
     def trainable(self) -> list[str]:
         """The models that get adapters, loaded."""
         return [name for name in self.profile.trainable_models if self._is_open(name)]

@@ -202,6 +202,7 @@ class Account(Table):
     name: Mapped[str] = mapped_column(primary_key=True)
     role: Mapped[str]
     password_hash: Mapped[str]
+    """Empty where the name is a Hugging Face user's."""
 
 
 class SignIn(Table):
@@ -218,6 +219,46 @@ class Revision(Table):
     __tablename__ = "revision"
 
     number: Mapped[int] = mapped_column(primary_key=True)
+    changes: Mapped[int]
+    """Grows with every change that a snapshot should hold."""
+
+
+class Snapshot(Table):
+    """A snapshot that this database wrote or started from, with the counts that it covers."""
+
+    __tablename__ = "snapshots"
+
+    shelf: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    changes: Mapped[int]
+    erasures: Mapped[int]
+    confirmed: Mapped[bool] = mapped_column(default=False)
+
+
+class Erasure(Table):
+    __tablename__ = "erasures"
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    subject: Mapped[str] = mapped_column(String(32))
+    """A hash of the person's name, or of a pair's key."""
+    applied: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Proposal(Table):
+    """A visitor's correction that waits for review."""
+
+    __tablename__ = "proposals"
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    pair_key: Mapped[str] = mapped_column(String(32))
+    original_text: Mapped[str]
+    rewritten_text: Mapped[str]
+    prompt: Mapped[str]
+    author: Mapped[str]
+    candidates: Mapped[list[Any]]
+    model_version: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class Vector(Table):
@@ -240,6 +281,26 @@ class ModelVersion(Table):
     last_answer_id: Mapped[int] = mapped_column(default=0)
     """Answers up to this one existed when its training began."""
     created_at: Mapped[datetime] = mapped_column(default=now)
+    retired_at: Mapped[datetime | None]
+    """It was trained on data that has been erased, and its files are gone."""
+
+
+class VersionFile(Table):
+    """A version's folder as a zip file, in a database that machines share."""
+
+    __tablename__ = "version_files"
+
+    version_id: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[bytes]
+
+
+class Published(Table):
+    """The version that visitors get. A profile with no row here gives them its shipped one."""
+
+    __tablename__ = "published"
+
+    profile: Mapped[str] = mapped_column(primary_key=True)
+    version_id: Mapped[str] = mapped_column(ForeignKey("model_versions.id"))
 
 
 class Serving(Table):
@@ -265,6 +326,9 @@ class Job(Table):
     process_id: Mapped[int | None]
     process_started: Mapped[float | None]
     """Seconds after boot. It tells the job's process from a later one with the same id."""
+    site: Mapped[str | None]
+    """The machine and data folder that run it. From elsewhere, only `alive_at` shows that it does."""
+    alive_at: Mapped[datetime | None]
     phase: Mapped[str] = mapped_column(default="")
     done: Mapped[float] = mapped_column(default=0.0)
     losses: Mapped[list[Any]] = mapped_column(default=list)

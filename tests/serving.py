@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,12 +15,28 @@ def free_port():
 
 
 @contextmanager
-def running_app(profile, port):
-    """Yields the URL, and ends the app without warning, as a crash would."""
-    command = [sys.executable, Path(__file__).parents[1] / "app.py", "--profile", profile.source, "--port", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+def started_app(profile, port, script=Path(__file__).parents[1] / "app.py"):
+    """Yields the process, and ends it without warning, as a crash would."""
+    command = [sys.executable, script, "--profile", profile.source, "--port", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         try:
-            assert any("is running at" in line for line in process.stdout)
+            said = [next(process.stdout, "")]
+            while "is running at" not in said[-1]:
+                assert said[-1], "".join(said)
+                said.append(next(process.stdout, ""))
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def running_app(profile, port):
+    """Yields the URL."""
+    with started_app(profile, port) as process:
+        echo = threading.Thread(target=sys.stderr.writelines, args=[process.stdout], daemon=True)
+        echo.start()
+        try:
             yield f"http://127.0.0.1:{port}/"
         finally:
             process.kill()
+            echo.join()

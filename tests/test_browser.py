@@ -95,6 +95,9 @@ def test_retrain_roll_back_and_download_from_the_admin_tab(page, profile, databa
             version = jobs.latest(database).result["version"]
             expect(page.locator("#models")).to_contain_text(version)
 
+            page.once("dialog", lambda dialog: dialog.accept())
+            page.locator("#versions").get_by_role("button", name="Publish").click()
+            expect(page.locator("#versions tbody tr").first).to_contain_text("Public")
             page.locator("#versions").get_by_role("button", name="Serve").click()
             expect(page.locator("#models")).not_to_contain_text(version)
 
@@ -112,3 +115,18 @@ def test_retrain_roll_back_and_download_from_the_admin_tab(page, profile, databa
         archive = {"name": "v.zip", "mimeType": "application/zip", "buffer": download.value.path().read_bytes()}
         page.locator("#admin input[type=file]").set_input_files(archive)
         expect(page.locator("#version-upload")).to_contain_text(f"{version} is here already")
+
+
+def test_with_nowhere_lasting_the_page_says_why_and_the_correction_downloads(page, profile, monkeypatch):
+    monkeypatch.setenv("SPACE_ID", "ada/app")
+    monkeypatch.setenv("PROMPT_RECOVERY_HOST", "127.0.0.1")
+    with running_app(profile, free_port()) as url:
+        page.goto(url)
+        expect(page.locator("#models")).to_contain_text("this Space has nowhere lasting to write")
+        page.get_by_role("button", name="Blunt email").click()
+        page.get_by_label("Know better?").fill(CORRECTION)
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download it").click()
+        assert json.loads(download.value.path().read_bytes())["rewrite_prompt"] == CORRECTION
+        expect(page.get_by_role("button", name="Accept")).to_have_count(0)
+        expect(page.get_by_role("tab")).to_have_text(["Recover"])

@@ -9,8 +9,9 @@ from gradio_client import Client
 from serving import free_port
 from starlette.routing import Route
 
-from annotation import jobs, labels, people
+from annotation import browse, jobs, labels, people, proposals, versions
 from recover import Engine, Example
+from ui.pages.rate_limit import LIMITS, RECOVERING
 from ui.pages.server import launch
 
 PAIR = ("stone garden", "stone gloomy ballad")
@@ -64,8 +65,8 @@ def send(page, function, headers):
 
 # The least role for each handler of the page, each screen's call and each other route. None is anyone.
 HANDLERS = {
-    None: "recover show_answer introduce show_tabs start_watching stop_watching",
-    "annotator": "save accept",
+    None: "recover show_answer introduce show_tabs start_watching stop_watching save accept",
+    "annotator": "",
     "reviewer": "measure",
     "admin": "refresh start resume cancel serve_version",
 }
@@ -73,12 +74,13 @@ ROUTES = {
     None: "account/load account/sign_in account/sign_out",
     "annotator": """account/change_password annotate/load annotate/save annotate/skip annotate/flag annotate/back
         annotate/undo annotate/bring_back annotate/draft annotate/candidates browse/load pair/load importing/load
-        history/load settings/load""",
+        history/load settings/load proposals/load""",
     "reviewer": """browse/revert pair/settle pair/dismiss pair/reopen pair/delete exporting/load labels.jsonl
-        labels.parquet labels.csv labels.xlsx""",
+        labels.parquet labels.csv labels.xlsx proposals/approve proposals/reject""",
     "admin": """upload importing/begin importing/preview importing/store importing/answer history/progress
         history/remove history/undo settings/save exporting/to_hub team/load team/add team/set_role team/set_password
-        team/remove version/load version/add answers/{id}.jsonl answers/{id}.csv versions/{id}.zip""",
+        team/remove version/load version/add answers/{id}.jsonl answers/{id}.csv versions/{id}.zip
+        team/erase pair/erase""",
 }
 
 
@@ -128,6 +130,48 @@ def test_each_role_reaches_exactly_what_it_should(page, database, role):
 
     assert httpx.post(page.local_url + "work/browse/load", json={}, headers=headers | VISITORS[1]).status_code == 403
     assert walk(page, headers)[:2] == (allowed(HANDLERS, role), allowed(ROUTES, role))
+
+
+def test_a_visitors_correction_reaches_nothing_until_it_is_approved(page, database, service, exported):
+    (saving,) = [function for function in page.fns.values() if function.api_name == "save"]
+    assert "waits for review" in send(page, saving, VISITORS[0])
+    assert labels.counts(database).pairs == 0 and "A prompt." not in str(call(page.local_url, *PAIR))
+
+    ((proposal, _),), _ = proposals.waiting(database, 9)
+    httpx.post(page.local_url + "work/proposals/approve", json={"id": proposal.id}).raise_for_status()
+
+    assert [(row.prompt, row.author) for row in browse.search(database, "visitors").rows] == [
+        ("A prompt.", "(visitor)")
+    ]
+    assert "A prompt." not in str(call(page.local_url, *PAIR, headers=VISITORS[0]))
+
+
+def test_visitors_get_only_a_published_version_and_never_its_prompts(service, database, profile, add_version):
+    secret = service.first_answer(*PAIR) + " hunter2"
+    versions.serve_version(database, profile, add_version(database, "trained", prompts=[secret]))
+    assert secret in service.setup().version.bank.prompts
+    assert service.recover(*PAIR, for_team=False).model_version != "trained"
+
+    versions.publish(database, profile, "trained")
+
+    assert service.recover(*PAIR, for_team=False).model_version == "trained"
+    assert secret not in service.setup(for_team=False).version.bank.prompts
+
+
+def test_each_visitor_has_a_rate_limit_of_their_own(page, monkeypatch):
+    monkeypatch.setitem(LIMITS, RECOVERING, "1/hour")
+    # Only text in a header: nothing is sent to these addresses.
+    chains = ["1.0.0.1, 10.0.0.1", "1.0.0.9, 1.0.0.1, 10.0.0.2", "1.0.0.2, 10.0.0.1"]
+    answers = [call(page.local_url, *PAIR, headers={"X-Forwarded-For": chain}) for chain in chains]
+    assert ["limit for recovering" in one.get("error", "") for one in answers] == [False, True, False]
+    assert not any("error" in call(page.local_url, *PAIR) for _ in range(2))
+
+
+def test_an_example_is_answered_ahead(service, monkeypatch):
+    fresh = service.recover(*PAIR, for_team=False)
+    assert service.prepare_example(*PAIR) and not service.prepare_example(*PAIR)
+    monkeypatch.delattr(Engine, "recover")
+    assert service.recover(*PAIR, for_team=False) == fresh
 
 
 def test_an_upload_past_the_limit_is_refused_and_not_kept(page, database, monkeypatch):

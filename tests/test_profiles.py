@@ -93,7 +93,7 @@ def test_a_closed_gate_leaves_the_open_models_running_and_says_so(tiny_built_ins
     gpu(80)
     service = Service(database)
 
-    page = running_models(service.setup(), service.notices())
+    page = running_models(service)
     assert "proposed by phi and llama" in page
     assert "Accept its licence" in page and "Accept its licence" in caplog.text
     assert service.recover(*PAIR).perplexity

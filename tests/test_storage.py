@@ -1,9 +1,9 @@
 """The database's formats. `formats/` holds one file of each, written by the release that introduced it."""
 
 import shutil
-import sqlite3
 from pathlib import Path
 
+import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -13,7 +13,11 @@ from sqlalchemy import select
 import storage
 from annotation import browse, labels
 from annotation.desk import Desk
+from annotation.keeping import restore
 from annotation.people import identify, owner, sign_in
+from recover.stages.rank import SIGNALS
+from recover.version import Version
+from recover.version_card import FORMAT
 from storage import StorageError
 from storage.database import Database
 from storage.tables import Job, Pair, Serving, Table, Vector
@@ -37,8 +41,7 @@ def test_every_format_has_a_file():
 
 @pytest.mark.parametrize("path", FORMATS, ids=lambda path: path.stem)
 def test_every_format_opens_whole(path, tmp_path, exported):
-    shutil.copy(path, tmp_path / "prompt-recovery.db")
-    database = Database(tmp_path)
+    database = opened(path, tmp_path)
 
     assert differences(database) == []
     river, stone, train = exported(database, "default")
@@ -62,17 +65,38 @@ def test_every_format_opens_whole(path, tmp_path, exported):
     assert labels.saved_prompt(database, "train", "slow train") == "Slow it down."
 
 
-def test_a_database_from_a_newer_release_is_refused(database):
-    with sqlite3.connect(database.path) as connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+def test_a_database_from_a_newer_release_is_refused_untouched(database):
+    with database.write() as session:
+        session.connection().exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    database.close()
+    before = database.is_shared or database.path.read_bytes()
     with pytest.raises(StorageError, match="newer release"):
         Database(database.folder)
+    assert before == (database.is_shared or database.path.read_bytes()) and not database.copies.exists()
+
+
+def opened(path, folder):
+    """As an upgrade finds it; or on PostgreSQL, as a restore brings it."""
+    shutil.copy(path, folder / "prompt-recovery.db")
+    if (database := Database(folder)).is_shared:
+        restore(database, str(path), None)
+    return database
+
+
+def test_every_model_version_format_opens_whole():
+    folders = sorted((Path(__file__).parent / "formats").glob("version-*"))
+    assert [folder.name for folder in folders] == [f"version-{number}" for number in range(1, FORMAT + 1)]
+    for version in map(Version.load, folders):
+        assert (version.card.id, version.bank.prompts, version.trained_pairs) == ("kept", ["One.", "Two."], {"0" * 32})
+        assert version.bank.nearest(version.head.predict(np.array([0, 1, 0, 0])), 1) == [1]
+        assert (
+            version.ranker.expected_scs(np.full((1, len(SIGNALS)), 0.5)) == [0.5] and version.adapter("tiny").is_dir()
+        )
 
 
 @pytest.mark.parametrize("path", FORMATS[1:], ids=lambda path: path.stem)
 def test_accounts_settings_and_drafts_open_too(path, tmp_path):
-    shutil.copy(path, tmp_path / "prompt-recovery.db")
-    database = Database(tmp_path)
+    database = opened(path, tmp_path)
     screen = Desk(database, "bo", "default").resume()
     assert (screen.draft, screen.collection.guidelines) == ("Slow it", "Be brief.")
     assert identify(database, sign_in(database, "ada", "correct horse"), False).role == "admin"

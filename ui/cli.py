@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import typer
 
-from ui.commands import answering, data, team, training
+from ui.commands import answering, data, hosting, team, training
+from ui.commands.options import AT_THE_END
 from ui.commands.terminal import Messages, say
 
 app = typer.Typer(
@@ -34,6 +35,11 @@ for command in (
     training.versions,
     training.train,
     training.synthesize,
+    hosting.deploy,
+    hosting.backup,
+    hosting.restore,
+    hosting.copy_database,
+    hosting.erase,
 ):
     app.command(command.__name__.strip("_").replace("_", "-"))(command)
 
@@ -43,12 +49,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from storage import StorageError
 
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    for package in ("recover", "annotation"):
+    os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
+    for package in ("recover", "annotation", "storage"):
         logger = logging.getLogger(package)
         logger.setLevel(logging.INFO)
         logger.handlers = [Messages()]
     try:
-        app(arguments, prog_name="prompt-recovery")
+        with AT_THE_END:
+            app(arguments, prog_name="prompt-recovery")
     except (RecoveryError, StorageError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(1)

@@ -22,8 +22,9 @@ def dataset_name(text: str) -> str | None:
 
 
 @contextmanager
-def _hub(name: str) -> Iterator[Any]:
+def using_hub(name: str) -> Iterator[Any]:
     from huggingface_hub import HfApi, errors
+    from huggingface_hub.utils import httpx
 
     try:
         yield HfApi()
@@ -31,15 +32,13 @@ def _hub(name: str) -> Iterator[Any]:
         raise InputError(
             f"There is no file or open dataset {name!r}. For a private or gated dataset, set HF_TOKEN."
         ) from error
-    except Exception as error:
-        if isinstance(error, InputError):
-            raise
+    except (OSError, httpx.HTTPError, errors.HfHubHTTPError, errors.HFValidationError) as error:
         raise InputError(f"The Hub did not serve {name}: {error}") from error
 
 
 def download_dataset(name: str, part: str | None) -> list[Path]:
     """The files of one split, in order."""
-    with _hub(name) as hub:
+    with using_hub(name) as hub:
         splits = defaultdict(list)
         for file in hub.list_repo_tree(name, repo_type="dataset", recursive=True):
             path = PurePosixPath(file.path)
@@ -55,7 +54,7 @@ def download_dataset(name: str, part: str | None) -> list[Path]:
 
 def upload_dataset(name: str, parquet: Path, public: bool) -> str:
     """Return the dataset's address."""
-    with _hub(name) as hub:
+    with using_hub(name) as hub:
         address = hub.create_repo(name, repo_type="dataset", private=not public, exist_ok=True)
         if not public and not hub.dataset_info(name).private:
             raise InputError(f"{name} exists and is public. Choose another name, or ask for a public dataset.")

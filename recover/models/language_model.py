@@ -22,9 +22,9 @@ class LanguageModel:
         self.name = name
         with loading(name):
             self.tokenizer = AutoTokenizer.from_pretrained(name)
-            self.network: Any = AutoModelForCausalLM.from_pretrained(
-                name, dtype=working_dtype(device), device_map=device
-            ).eval()
+            self.network: Any = AutoModelForCausalLM.from_pretrained(name, dtype=working_dtype(device)).eval()
+        # Not `device_map`: its loader threads would reach past ZeroGPU's stand-in for CUDA.
+        self.network.to(device)
         self._as_text = special_token_breaker(self.tokenizer)
         self._peft: Any = None
         self._loaded: Path | None = None
@@ -79,7 +79,9 @@ class LanguageModel:
             return
         if folder and folder != self._loaded:
             self.drop_adapter()
-            self._peft = PeftModel.from_pretrained(self.network, folder, autocast_adapter_dtype=False).eval()
+            self._peft = PeftModel.from_pretrained(
+                self.network, folder, autocast_adapter_dtype=False, torch_device="cpu"
+            ).eval()
             self._loaded = folder
         if folder:
             self._peft.base_model.enable_adapter_layers()

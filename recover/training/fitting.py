@@ -31,7 +31,7 @@ _TIMED_ROWS = 64
 _FOLDS = 5
 
 
-def new_card(engine: Engine, stage: int, parent: Version | None) -> Card:
+def new_card(engine: Engine, stage: int, parent: Version | None, base_models: list[str] | None = None) -> Card:
     profile, now = engine.profile, datetime.now(UTC).replace(microsecond=0)
     return Card(
         id=f"{profile.name}-{now:%Y%m%d}-{token_hex(3)}",
@@ -40,7 +40,7 @@ def new_card(engine: Engine, stage: int, parent: Version | None) -> Card:
         profile=profile.name,
         parent=parent.card.id if parent else None,
         encoder=profile.encoder,
-        base_models=engine.team.trainable(),
+        base_models=engine.team.trainable() if base_models is None else base_models,
         settings=profile.training.model_dump(),
         notes=[f"{model} is gated, and was not trained." for model in engine.team.gated],
     )

@@ -1,5 +1,6 @@
 """Trains one model's LoRA adapter within a time budget, with the loss on the answer only. Resumes from a checkpoint."""
 
+import math
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,11 +11,15 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator
+from accelerate.utils import broadcast, reduce
 from lion_pytorch import Lion
 from peft import LoraConfig, PeftModel, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
 from safetensors.torch import save_file
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+from recover import crew
 from recover.errors import RecoveryError
+from recover.models.hardware import best_device
 from recover.models.language_model import LanguageModel
 from recover.pairs import Example
 from recover.profile import Profile, Training
@@ -88,22 +93,39 @@ class Tuner:
 
     def __init__(self, adapted: Any, settings: Training) -> None:
         self._settings = settings
-        self._accelerator = Accelerator(device_placement=False)
+        self._accelerator = Accelerator(device_placement=False, cpu=best_device() == "cpu")
         self._weights = [weight for weight in adapted.parameters() if weight.requires_grad]
         lion = settings.optimizer == "lion"
         self._rate = settings.learning_rate * (_LION_RATE if lion else 1)
         optimizer = (Lion if lion else torch.optim.AdamW)(self._weights, lr=self._rate)
-        self._adapted, self._optimizer = self._accelerator.prepare(adapted, optimizer)
+        # The model is not wrapped for several processes: `work_on` sums their gradients itself.
+        self._adapted, self._optimizer = adapted, self._accelerator.prepare(optimizer)
 
     def _backward(self, lessons: Sequence[Lesson]) -> list[float]:
-        device = self._weights[0].device.type
-        in_bf16 = self._adapted.dtype == torch.bfloat16
-        with torch.autocast(device, torch.bfloat16, enabled=in_bf16):
-            losses = answer_losses(self._adapted, lessons)
-        if not losses.isfinite().all():
+        crew.tell("step", lessons)
+        losses = self.work_on(lessons)
+        if not all(map(math.isfinite, losses)):
             raise RecoveryError("The training loss is not a number. Lower `learning_rate` in the profile.")
-        self._accelerator.backward(losses.mean())
-        return losses.tolist()
+        return losses
+
+    def work_on(self, lessons: Sequence[Lesson]) -> list[float]:
+        """Each process takes a share of the batch. All end with the whole batch's gradient and losses."""
+        together, each = crew.size() > 1, math.ceil(len(lessons) / crew.size())
+        if together:
+            vector_to_parameters(broadcast(parameters_to_vector(self._weights).detach()), self._weights)
+        for weight in self._weights:
+            weight.grad = torch.zeros_like(weight)
+        own: list[float] = []
+        if share := lessons[crew.rank() * each :][:each]:
+            in_bf16 = self._adapted.dtype == torch.bfloat16
+            with torch.autocast(self._weights[0].device.type, torch.bfloat16, enabled=in_bf16):
+                losses = answer_losses(self._adapted, share)
+            self._accelerator.backward(losses.sum() / len(lessons))
+            own = losses.tolist()
+        if together:
+            gradients = [weight.grad for weight in self._weights]
+            vector_to_parameters(reduce(parameters_to_vector(gradients), "sum"), gradients)
+        return [loss for some in crew.gather(own) for loss in some]
 
     def seconds_per_row(self, lessons: Sequence[Lesson]) -> float:
         """Time a typical batch without learning from it. The first run pays for warming up."""
@@ -168,27 +190,42 @@ class Tuner:
 
 
 @contextmanager
-def tuning(model: LanguageModel, settings: Training, start: Path | None) -> Iterator[Tuner]:
-    """Attach a trainable adapter, new or copied from `start`, and leave the base model as it was."""
+def tuning(model: LanguageModel, settings: Training, start: Path | LoraConfig | None) -> Iterator[Tuner]:
+    """Attach a trainable adapter, new or copied from a folder, and leave the base model as it was."""
     model.drop_adapter()
     torch.manual_seed(0)
-    if start:
+    if isinstance(start, Path):
         adapted = PeftModel.from_pretrained(model.network, start, is_trainable=True)
     else:
-        adapted = get_peft_model(model.network, _upper_layers(model.network, settings))
+        adapted = get_peft_model(model.network, start or _upper_layers(model.network, settings))
     attention = model.network.config._attn_implementation
     if model.network.device.type == "cpu":
         # The fused kernel's backward pass is slower on a CPU than plain matrix products.
         model.network.set_attn_implementation("eager")
     if settings.recompute_activations:
         model.network.train().gradient_checkpointing_enable({"use_reentrant": False})
+    leads = not isinstance(start, LoraConfig)
     try:
+        if leads:
+            crew.tell("tune", model.name, settings, adapted.peft_config["default"])
         yield Tuner(adapted, settings)
+        if leads:
+            crew.tell()
     finally:
         adapted.unload().eval()
         if settings.recompute_activations:
             model.network.gradient_checkpointing_disable()
         model.network.set_attn_implementation(attention)
+
+
+def help_to_train() -> None:
+    """All that a following process does in a training command."""
+
+    def tune(name: str, settings: Training, adapter: LoraConfig) -> None:
+        with tuning(LanguageModel(name, best_device()), settings, adapter) as tuner:
+            crew.follow({"step": tuner.work_on})
+
+    crew.follow({"tune": tune})
 
 
 def _upper_layers(network: Any, settings: Training) -> LoraConfig:

@@ -1,6 +1,7 @@
 """Commands that run the engine."""
 
 import json
+import signal
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from ui.commands.options import (
     ProfileName,
     PromptColumn,
     RewrittenColumn,
+    open_kept,
     open_service,
     option,
 )
@@ -32,9 +34,19 @@ def serve(
     open_browser: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
 ) -> None:
     """Start the web app and its HTTP endpoint."""
+    from annotation.host import on_zero_gpu
+
+    if on_zero_gpu():
+        import spaces  # noqa: F401  It must come before torch.
+
+    from annotation.service import Service
     from ui.pages.server import launch
 
-    launch(open_service(profile, data_dir), host, port, open_browser).block_thread()
+    database, keeper = open_kept(data_dir)
+    page = launch(Service(database, profile, keeper), host, port, open_browser)
+    # A Space or a container is stopped with SIGTERM, and the last snapshot comes after this returns.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    page.block_thread()
 
 
 def recover(
@@ -80,16 +92,22 @@ def batch(
     data_dir: DataDir = None,
 ) -> None:
     """Recover the prompt of every row of a file. Run it again to resume."""
+    from recover import crew
     from recover.files.batch import NO_ANSWER, check_output, run_batch
     from recover.files.columns import Columns
     from recover.files.reader import read_rows
 
-    check_output(out, Path(file))
-    rows = read_rows(file, Columns(original_column, rewritten_column, None, not no_header, part), with_prompt=False)
+    if not (follows := crew.rank() > 0):
+        check_output(out, Path(file))
+        rows = read_rows(file, Columns(original_column, rewritten_column, None, not no_header, part), with_prompt=False)
     service = open_service(profile, data_dir)
     setup = service.setup()
-    answer = partial(service.recover, setup=setup)
-    with progress_bar() as update:
+    answer = crew.Spread(partial(service.recover, setup=setup), setup.fingerprint)
+    if follows:
+        crew.follow({"answer": answer.answer})
+        return
+    answer.expect([(row.original, row.rewritten) for row in rows if not row.error])
+    with crew.leading(), progress_bar() as update:
         failed = run_batch(rows, out, answer, setup.fingerprint, lambda done: update("Recovering", done / len(rows)))
     say_skipped(failed)
     if failed and out.suffix.lower() == ".csv":

@@ -1,5 +1,6 @@
 """Options that several commands share, and opening what they name."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from annotation.service import Service
     from recover.profile import Profile
     from storage.database import Database
+    from storage.keeper import Keeper
 
 
 def option(name: str, help: str, **settings: Any) -> Any:
@@ -33,10 +35,25 @@ PromptColumn = Annotated[str | None, typer.Option(help="The column with the true
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 
 
-def open_database(data_dir: Path | None) -> "Database":
-    from storage.database import Database
+# Closed when the command ends, however it ends.
+AT_THE_END = ExitStack()
 
-    return Database(data_dir or user_data_path("prompt-recovery", appauthor=False))
+
+def data_folder(data_dir: Path | None) -> Path:
+    return data_dir or user_data_path("prompt-recovery", appauthor=False)
+
+
+def open_kept(data_dir: Path | None) -> "tuple[Database, Keeper | None]":
+    from annotation import keeping
+
+    database, keeper = keeping.open_kept(data_folder(data_dir))
+    if keeper:
+        AT_THE_END.callback(keeper.finish)
+    return database, keeper
+
+
+def open_database(data_dir: Path | None) -> "Database":
+    return open_kept(data_dir)[0]
 
 
 def open_service(profile: str | None, data_dir: Path | None) -> "Service":

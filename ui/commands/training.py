@@ -1,8 +1,10 @@
 """Commands that make and manage model versions."""
 
 import time
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +19,25 @@ Fresh = Annotated[bool, typer.Option("--fresh", help="Start over instead of resu
 _POLL_SECONDS = 0.5
 
 
+def _on_every_process(command: Callable[..., None]) -> Callable[..., None]:
+    """Under `accelerate launch`, the first process runs the command and the others help it."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        from recover import crew
+
+        if crew.rank():
+            from recover.training.lora import help_to_train
+
+            help_to_train()
+        else:
+            with crew.leading():
+                command(**options)
+
+    return run
+
+
+@_on_every_process
 def retrain(
     minutes: Minutes = None,
     fresh: Fresh = False,
@@ -33,6 +54,7 @@ def retrain(
         show_table(["Before", "New"], [[f"{found[name]['mean']:.3f}" for name in ("serving", "new")]])
 
 
+@_on_every_process
 def data_map(
     minutes: Minutes = None,
     fresh: Fresh = False,
@@ -48,6 +70,7 @@ def data_map(
         show_table(["Label", "Rewrite", "Region"], ([p["prompt"], p["rewrite_opening"], p["region"]] for p in doubtful))
 
 
+@_on_every_process
 def train(
     out: Annotated[Path | None, typer.Option(help="Write the version to this folder instead of serving it.")] = None,
     minutes: Minutes = None,
@@ -78,7 +101,7 @@ def _run(
     """Run a job to its end. None means that it was declined."""
     from annotation import jobs
     from annotation.readiness import TooFewLabels, lacks_stage1
-    from recover import RecoveryError
+    from recover import RecoveryError, crew
     from ui.wording import STAGE1_FIRST
 
     database = open_database(data_dir)
@@ -94,6 +117,11 @@ def _run(
     except TooFewLabels as error:
         show(str(error))
         return None
+    if crew.size() > 1:
+        from annotation import worker
+
+        say(f"Training in {crew.size()} processes. The Admin tab shows the progress.")
+        worker.run(database, job.id)
     try:
         with progress_bar() as update:
             while job.status == jobs.RUNNING:
@@ -112,6 +140,7 @@ def _run(
 
 def versions(
     serve: Annotated[str | None, typer.Option(help="Serve this version, or `shipped`.")] = None,
+    publish: Annotated[str | None, typer.Option(help="Give visitors this version, or `shipped`.")] = None,
     save: Annotated[Path | None, typer.Option(help="Write the serving version to this .zip file.")] = None,
     load: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Add a saved version.")] = None,
     profile: ProfileName = None,
@@ -119,7 +148,7 @@ def versions(
 ) -> None:
     """List the model versions; roll back, save or load one."""
     from annotation import versions as stored
-    from ui.wording import describe_data, describe_scores
+    from ui.wording import describe_data, describe_retired, describe_scores
 
     database = open_database(data_dir)
     chosen = open_profile(profile, database)
@@ -127,12 +156,18 @@ def versions(
         say(f"Added {stored.unpack(database, chosen, load).id}. Use --serve to switch to it.")
     if serve:
         stored.serve_version(database, chosen, serve)
+    if publish:
+        stored.publish(database, chosen, publish)
     serving = stored.serving_id(database, chosen)
     if save:
         stored.pack(database, chosen, serving, save)
         say(f"Wrote {serving} to {save}.")
     for card in stored.cards(database, chosen):
         show(f"{'*' if card.id == serving else ' '} {card.id}  {describe_data(card)}  {describe_scores(card)}")
+    if published := stored.published_id(database, chosen):
+        show(f"Visitors get {published}.")
+    if retired := stored.retired_ids(database, chosen):
+        show(describe_retired(retired))
 
 
 def synthesize(

@@ -82,7 +82,8 @@ class AdminTab:
             panel(
                 heading(
                     "Versions",
-                    "Serve an earlier one to roll back. A download opens here, elsewhere, or with plain peft.",
+                    "Serve an earlier one to roll back. Visitors get only the one you publish. "
+                    "A download opens here, elsewhere, or with plain peft.",
                 ),
                 "versions-title",
             )
@@ -144,8 +145,9 @@ class AdminTab:
     def serve_version(
         self, minutes: float | None, scope: str, sent: Updates, event: gr.EventData, request: gr.Request
     ) -> Updates:
+        choose = versions.publish if getattr(event, "action", None) == "publish" else versions.serve_version
         return self._act(
-            lambda: versions.serve_version(self._database, self._profile, event.value),
+            lambda: choose(self._database, self._profile, event.value),
             self._versions_problem,
             minutes,
             scope,
@@ -197,13 +199,16 @@ class AdminTab:
             self._content: gr.update(visible=True),
             self._scope: gr.update(choices=[_ALL, *zip(names, names, strict=True)]),
             self._untrained: gr.update(visible=ready.lacks_stage1),
-            self._models: running_models(self._service.setup(), self._service.notices()),
+            self._models: running_models(self._service),
             self._labels: view.labels_summary(labels.counts(database), ready),
             self._outlook: view.outlook(ready, minutes),
             self._losses: gr.update(visible=bool(losses), value=loss_chart(losses) if losses else None),
             self._comparison: view.comparison(retraining),
             self._versions: view.versions_table(
-                versions.cards(database, profile), versions.serving_id(database, profile)
+                versions.cards(database, profile),
+                versions.serving_id(database, profile),
+                versions.published_id(database, profile),
+                versions.retired_ids(database, profile),
             ),
             self._map: gr.update(visible=bool(points), value=data_map_chart(points) if points else None),
             self._doubtful: view.doubtful_labels(points) if points else "",

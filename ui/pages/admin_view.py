@@ -12,7 +12,7 @@ from recover.version_card import Card
 from storage.tables import Job, now
 from ui.pages.markup import Html, action, hint, join, message, table, tag, tiles
 from ui.screens.widgets import open_pair
-from ui.wording import describe_data, describe_scores
+from ui.wording import ELSEWHERE, describe_data, describe_retired, describe_scores
 
 _MOST_DOUBTFUL_SHOWN = 100
 
@@ -37,6 +37,8 @@ def labels_summary(counts: Counts, ready: Readiness) -> Html:
 def outlook(ready: Readiness, minutes: float) -> Html:
     if ready.shortfall:
         return message(ready.shortfall)
+    if not ready.trains_adapters:
+        return join([message(ELSEWHERE), hint(f"Estimated time: about {min(ready.minutes, minutes):g} minutes.")])
     if ready.minutes <= minutes:
         return hint(f"Estimated time: about {ready.minutes} minutes.")
     return hint(
@@ -95,7 +97,8 @@ def _estimate(estimate: dict[str, Any]) -> str:
     return str(Estimate(**estimate))
 
 
-def versions_table(cards: Sequence[Card], serving_id: str) -> Html:
+def versions_table(cards: Sequence[Card], serving_id: str, published_id: str | None, retired: list[str]) -> Html:
+    published_id = published_id or cards[-1].id
     rows = (
         [
             join(
@@ -109,13 +112,17 @@ def versions_table(cards: Sequence[Card], serving_id: str) -> Html:
             tag(
                 "span",
                 tag("span", "Serving", class_="badge") if card.id == serving_id else action("Serve", "serve", card.id),
+                tag("span", "Public", class_="badge")
+                if card.id == published_id
+                else action("Publish", "publish", card.id),
                 tag("a", "Download", href=f"download/versions/{quote(card.id)}.zip", download="", class_="action"),
                 class_="actions",
             ),
         ]
         for card in cards
     )
-    return table(["Version", "Data", "Score", ""], rows, "versions")
+    listed = table(["Version", "Data", "Score", ""], rows, "versions")
+    return join([listed, hint(describe_retired(retired)) if retired else None])
 
 
 def doubtful_labels(points: Sequence[dict[str, Any]]) -> Html:

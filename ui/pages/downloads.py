@@ -1,7 +1,5 @@
 """Downloads for the team. They bypass Gradio's file cache, where anyone who has the URL could fetch them."""
 
-import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -26,9 +24,9 @@ def download_routes(service: Service, access: Access) -> list[Route]:
         def send(request: Request) -> Response:
             if not access.may(request, role):
                 return JSONResponse({"error": str(NotAllowed(role))}, 403)
-            folder = Path(tempfile.mkdtemp(dir=database.folder))
-            out = folder / f"download{Path(path).suffix}"
-            clean_up = BackgroundTask(shutil.rmtree, folder)
+            scratch = database.scratch()
+            out = Path(scratch.name, f"download{Path(path).suffix}")
+            clean_up = BackgroundTask(scratch.cleanup)
             try:
                 write(request, out)
             except USER_ERRORS as error:

@@ -7,6 +7,7 @@ from typing import Any
 
 import gradio as gr
 
+from annotation import proposals
 from annotation.desk import SAVED
 from annotation.labels import save_correction
 from annotation.people import ANNOTATOR, Person
@@ -15,10 +16,11 @@ from recover import InputError, Recovery
 from recover.pairs import check_pair, pair_key
 from storage.tables import APPROVED
 from ui.pages import recover_view as view
-from ui.pages.access import Access
+from ui.pages.access import Access, hub_name
 from ui.pages.charts import candidates_chart
 from ui.pages.components import INTERNAL, STATIC, panel
 from ui.pages.markup import USER_ERRORS, message
+from ui.pages.rate_limit import RECOVERING, SUGGESTING
 
 EXAMPLES = json.loads((STATIC / "examples.json").read_bytes())
 
@@ -59,7 +61,7 @@ class RecoverTab:
             self._go = gr.Button("Recover the prompt", variant="primary", elem_id="go", min_width=220)
         self._answer = panel(view.empty(), "answer")
         with gr.Row(visible=False) as self._details:
-            with gr.Column(min_width=300) as self._saving:
+            with gr.Column(min_width=300):
                 self._correction = gr.Textbox(
                     label="Know better? Correct the prompt",
                     lines=1,
@@ -67,7 +69,9 @@ class RecoverTab:
                     interactive=True,
                     elem_id="correction",
                 )
-                self._save = gr.Button("Save correction", variant="primary")
+                with gr.Row(elem_classes="buttons"):
+                    self._save = gr.Button("Save correction", variant="primary", scale=2)
+                    self._download = gr.Button("Download it", min_width=120)
                 self._saved = panel("", "saved")
             self._chart = gr.Plot(show_label=False, elem_id="chart", min_width=300)
 
@@ -76,7 +80,7 @@ class RecoverTab:
         outputs = [
             self._answer,
             self._details,
-            self._saving,
+            self._save,
             self._chart,
             self._correction,
             self._saved,
@@ -99,6 +103,8 @@ class RecoverTab:
         gr.on(
             [self._save.click, self._correction.submit], self.save, [*pair, self._correction], self._saved, **INTERNAL
         )
+        downloading = (STATIC / "download_correction.js").read_text(encoding="utf-8")
+        self._download.click(None, [self._original, self._rewritten, self._correction], js=downloading)
         self._answer.submit(self.accept, pair, [self._saved, self._correction], **INTERNAL)
 
         page.load(self.introduce, None, self._models, **INTERNAL)
@@ -108,18 +114,24 @@ class RecoverTab:
         keep = "(...texts) => localStorage.setItem('prompt-recovery-texts', JSON.stringify(texts))"
         gr.on([box.change for box in texts], None, texts, None, js=keep)
 
+    def _admit(self, request: gr.Request, action: str) -> Person | None:
+        """The team's member, or None for a visitor who is within the rate limit."""
+        if not (person := self._access.person(request)):
+            self._access.limits.count(request, action)
+        return person
+
     def introduce(self, request: gr.Request) -> str:
         return self._running(self._access.may(request, ANNOTATOR))
 
     def _running(self, for_team: bool) -> str:
-        return view.running_models(self._service.setup(for_team), self._service.notices(for_team))
+        return view.running_models(self._service, for_team)
 
     def show_answer(
         self, original: str, rewritten: str, reference: str, request: gr.Request
     ) -> Iterator[dict[Any, Any]]:
         mine = self._newest[request.session_hash] = object()
         try:
-            for update in self._updates(original, rewritten, reference, self._access.person(request)):
+            for update in self._updates(original, rewritten, reference, request):
                 if self._newest.get(request.session_hash) is not mine:
                     return
                 yield update
@@ -127,23 +139,22 @@ class RecoverTab:
             if self._newest.get(request.session_hash) is mine:
                 del self._newest[request.session_hash]
 
-    def _updates(
-        self, original: str, rewritten: str, reference: str, person: Person | None
-    ) -> Iterator[dict[Any, Any]]:
-        for_team = person is not None
+    def _updates(self, original: str, rewritten: str, reference: str, request: gr.Request) -> Iterator[dict[Any, Any]]:
         cleared = {self._details: gr.update(visible=False), self._shown: None, self._saved: ""}
         try:
             check_pair(original, rewritten)
+            for_team = bool(person := self._admit(request, RECOVERING))
             yield cleared | {self._answer: view.working()}
             yield {self._answer: view.working(self._service.first_answer(original, rewritten, for_team))}
             result = self._service.recover(original, rewritten, (reference or "").strip(), for_team)
         except USER_ERRORS as error:
             yield cleared | {self._answer: message(error, "error")}
             return
+        off = self._service.database.saving_is_off
         yield {
-            self._answer: view.answer(result, person.name if person else None),
+            self._answer: view.answer(result, view.saving_terms(person, hub_name(request), off), can_save=not off),
             self._details: gr.update(visible=True),
-            self._saving: gr.update(visible=for_team),
+            self._save: gr.update(visible=not off, value="Save correction" if for_team else "Suggest this prompt"),
             self._chart: gr.update(value=candidates_chart(result), visible=result.perplexity is not None),
             self._correction: result.rewrite_prompt,
             self._shown: Shown(pair_key(original, rewritten), result),
@@ -153,19 +164,20 @@ class RecoverTab:
     def recover_api(self, original: str, rewritten: str, request: gr.Request) -> dict[str, Any]:
         """Ranked candidates for the prompt that turned `original` into `rewritten`, or an `error`."""
         try:
-            return self._service.recover(original, rewritten, for_team=self._access.may(request, ANNOTATOR)).to_dict()
+            return self._service.recover(original, rewritten, for_team=bool(self._admit(request, RECOVERING))).to_dict()
         except USER_ERRORS as error:
             return {"error": str(error)}
 
     def save(self, original: str, rewritten: str, shown: Shown | None, prompt: str, request: gr.Request) -> str:
         try:
-            person = self._access.require(request, ANNOTATOR)
             check_pair(original, rewritten)
             if shown and shown.key != pair_key(original, rewritten):
                 raise InputError("The texts have changed since this answer. Recover again, then save.")
-            status = save_correction(
-                self._service.database, original, rewritten, prompt, person, shown.result if shown else None
-            )
+            correction, seen = (self._service.database, original, rewritten, prompt), shown.result if shown else None
+            if not (person := self._admit(request, SUGGESTING)):
+                proposals.propose(*correction, hub_name(request), seen)
+                return message("Thank you. Your suggestion waits for review.", "success")
+            status = save_correction(*correction, person, seen)
         except USER_ERRORS as error:
             return message(f"Not saved. {error}", "error")
         if status != APPROVED:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from annotation.service import Setup
+from annotation.people import Person
+from annotation.service import Service
 from recover import Candidate, Recovery
 from recover.result import BANK, LABELS, SAVED
 from ui.pages.markup import Html, action, hint, join, message, table, tag
@@ -34,9 +35,8 @@ def working(first_answer: str | None = None) -> Html:
     )
 
 
-def answer(result: Recovery, author: str | None) -> Html:
-    """`author` is the name that a correction would be saved under, or None for someone who may not save."""
-    best, can_save = result.candidates[0], author is not None
+def answer(result: Recovery, terms: Html, can_save: bool) -> Html:
+    best = result.candidates[0]
     scs_name = "SCS" if result.has_reference else "Expected SCS"
     rows = (
         [
@@ -63,7 +63,7 @@ def answer(result: Recovery, author: str | None) -> Html:
         role="status",
     )
     candidates = table(["#", "Candidate", scs_name, "Perplexity", "From", ""], rows, "candidates")
-    return join([headline, _saving_terms(author), candidates, *map(message, result.notes), _glossary(result)])
+    return join([headline, terms, candidates, *map(message, result.notes), _glossary(result)])
 
 
 def _actions(candidate: Candidate, can_save: bool, primary: bool = False) -> Html:
@@ -89,24 +89,29 @@ def _glossary(result: Recovery) -> Html:
     return tag("div", *(hint(tag("b", term), f": {meaning}") for term, meaning in terms), class_="glossary")
 
 
-def _saving_terms(author: str | None) -> Html:
-    if not author:
-        return hint("Nothing you paste is stored on the server. Only this app's team can save corrections.")
+def saving_terms(person: Person | None, hub_name: str | None, saving_is_off: str | None) -> Html:
+    if saving_is_off:
+        return hint("Nothing you paste is stored on the server. You can download your correction below.")
+    name = person.name if person else hub_name
+    who = "its team can see and export them" if person else "a reviewer decides whether its team may use them"
     return hint(
-        "Only this browser remembers your texts until you accept or save. Then both texts, the prompt, these "
-        f"candidates and your account name ({author}) are stored where this app runs, and its team can see and "
-        "export them. They may be used for training."
+        "Only this browser remembers your texts until you accept or save. Then both texts, the prompt and these "
+        f"candidates are stored where this app runs{f', under your name ({name})' if name else ''}, and {who}. "
+        "They may be used for training."
     )
 
 
-def running_models(setup: Setup, notices: list[str]) -> Html:
-    engine = setup.engine
+def running_models(service: Service, for_team: bool = True) -> Html:
+    setup = service.setup(for_team)
+    engine, version_id = setup.engine, setup.version.card.id
+    if service.borrowed:
+        engine, version_id = service.borrowed.engine, service.version_on_the_gpu(for_team)
     proposers = " and ".join(Path(one.model).name for one in engine.team.proposers(setup.version))
     parts = [
         f"Profile {engine.profile.name} on the {'CPU' if engine.device == 'cpu' else 'GPU'}",
         f"proposed by {proposers or 'the prompt bank alone'}",
         f"perplexity by {Path(engine.team.scorer).name}" if engine.team.scorer else "no perplexity",
         f"SCS by {Path(engine.profile.encoder).name}",
-        f"version {setup.version.card.id}",
+        f"version {version_id}",
     ]
-    return join([hint(" · ".join(parts)), *(message(notice, "warning") for notice in notices)])
+    return join([hint(" · ".join(parts)), *(message(notice, "warning") for notice in service.notices(for_team))])

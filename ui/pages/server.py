@@ -1,11 +1,11 @@
 """Puts the tabs together and serves them."""
 
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import gradio as gr
 
+from annotation import host as environment
 from annotation.background import Background
 from annotation.people import ADMIN, ANNOTATOR, REVIEWER
 from annotation.service import Service
@@ -15,12 +15,24 @@ from ui.pages.components import INTERNAL, STATIC, panel, screen_element
 from ui.pages.dashboard_tab import DashboardTab
 from ui.pages.downloads import download_routes
 from ui.pages.markup import hint, join, tag
-from ui.pages.recover_tab import RecoverTab
-from ui.screens import account, annotate, browse, exporting, history, importing, pair, settings, team, version_upload
+from ui.pages.recover_tab import EXAMPLES, RecoverTab
+from ui.screens import (
+    account,
+    annotate,
+    browse,
+    exporting,
+    history,
+    importing,
+    pair,
+    proposals,
+    settings,
+    team,
+    version_upload,
+)
 from ui.screens.calls import screen_routes
 
 _DATA = (importing, history, settings, exporting)
-SCREENS = [module.screen for module in (account, annotate, browse, pair, *_DATA, team, version_upload)]
+SCREENS = [module.screen for module in (account, annotate, browse, proposals, pair, *_DATA, team, version_upload)]
 _LONGEST_QUEUE = 64
 
 
@@ -30,13 +42,15 @@ def build(service: Service, access: Access) -> gr.Blocks:
         signing_in = tag("div", screen_element(account.screen), id="account")
         dialog = tag("dialog", screen_element(pair.screen), id="pair-dialog", aria_label="A stored pair")
         panel(join([tag("h1", "Prompt Recovery"), hint(purpose), signing_in, dialog]), "title")
+        if environment.has_hub_sign_in():
+            gr.LoginButton(size="sm", elem_id="hub-sign-in")
         models = panel("", "models")
         with gr.Tab("Recover") as first:
             RecoverTab(page, service, access, models)
         with gr.Tab("Annotate", visible=False) as annotating:
             panel(screen_element(annotate.screen, "desk-screen"), "annotate")
         with gr.Tab("Browse", visible=False) as browsing:
-            panel(screen_element(browse.screen), "browse")
+            panel(join(map(screen_element, [proposals.screen, browse.screen])), "browse")
         with gr.Tab("Data", visible=False) as data:
             panel(join(screen_element(module.screen) for module in _DATA), "data")
         with gr.Tab("Dashboard", visible=False) as dashboard:
@@ -54,14 +68,16 @@ def build(service: Service, access: Access) -> gr.Blocks:
 
 
 def launch(service: Service, host: str | None, port: int, open_browser: bool = False) -> gr.Blocks:
-    host = host or ("0.0.0.0" if os.environ.get("SPACE_ID") else "127.0.0.1")
-    access = Access(service.database, private=is_loopback(host))
+    host = host or ("0.0.0.0" if environment.on_space() else "127.0.0.1")
+    access = Access(service.database, private=is_loopback(host) and not environment.on_space())
     page = build(service, access)
+    if service.keeper:
+        service.keeper.start()
     scripts = "".join((STATIC / name).read_text(encoding="utf-8") for name in ("screens.js", "desk.js"))
 
     @asynccontextmanager
     async def working_ahead(_: object) -> AsyncIterator[None]:
-        (background := Background(service)).start()
+        (background := Background(service, [(one["original"], one["rewritten"]) for one in EXAMPLES])).start()
         yield
         background.stop()
 

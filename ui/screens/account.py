@@ -1,6 +1,6 @@
 """Signing in and out, under the page's title."""
 
-from annotation import people
+from annotation import host, people
 from annotation.people import ANNOTATOR
 from ui.pages.markup import Html, hint, tag
 from ui.screens import widgets
@@ -16,7 +16,10 @@ def password_input(label: str, name: str, new: bool) -> Html:
 
 @screen.call(ANYONE)
 def load(caller: Caller) -> Html:
-    if not people.everyone(caller.database):
+    if host.on_space():
+        role = caller.signed_in.role if caller.signed_in else "visitor"
+        return hint(f"{caller.hub_name} · {role}") if caller.hub_name else Html()
+    if not people.has_passwords(caller.database):
         return Html()
     if not (person := caller.signed_in):
         fields = widgets.row(

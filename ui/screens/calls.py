@@ -20,8 +20,9 @@ from annotation.versions import MAX_VERSION_BYTES
 from recover import InputError
 from recover.files.formats import MAX_FILE_BYTES
 from storage.database import Database
-from ui.pages.access import COOKIE, Access, NotAllowed, is_from_another_site, token_of
+from ui.pages.access import COOKIE, Access, NotAllowed, hub_name, is_from_another_site, token_of
 from ui.pages.markup import USER_ERRORS, Html
+from ui.pages.rate_limit import SIGNING_IN
 
 ANYONE = "anyone"
 _LONGEST_CALL_BYTES = 500_000
@@ -32,6 +33,7 @@ class Caller:
     service: Service
     signed_in: Person | None
     token: str | None
+    hub_name: str | None
 
     @property
     def database(self) -> Database:
@@ -96,6 +98,8 @@ def _respond(service: Service, access: Access, call: Call, request: Request, bod
     if is_from_another_site(request):
         raise NotAllowed(people.ANNOTATOR)
     person = access.person(request) if call.role == ANYONE else access.require(request, call.role)
+    if call.handler.__name__ == "sign_in":
+        access.limits.count(request, SIGNING_IN)
     try:
         fields = dict(json.loads(body))
     except (ValueError, TypeError, RecursionError) as error:
@@ -103,7 +107,7 @@ def _respond(service: Service, access: Access, call: Call, request: Request, bod
     fields["form"] = dict(fields)
     arguments = {name: fields[name] for name in call.parameters if name in fields}
     try:
-        reply = call.handler(Caller(service, person, token_of(request)), **arguments)
+        reply = call.handler(Caller(service, person, token_of(request), hub_name(request)), **arguments)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"The field “{first['loc'][-1]}” cannot be used: {first['msg']}.") from error

@@ -2,14 +2,15 @@
 
 import json
 
-from annotation import browse, review
-from annotation.people import ANNOTATOR, REVIEWER
+from annotation import browse, erasure, review
+from annotation.people import ADMIN, ANNOTATOR, REVIEWER
 from storage.tables import APPROVED, FLAG, PENDING, VOTE, Answer
 from ui.pages.markup import Html, hint, join, message, table, tag
 from ui.screens import widgets
 from ui.screens.browse import badge
 from ui.screens.calls import Caller, Reply, Screen
 from ui.screens.widgets import button
+from ui.wording import ERASING
 
 screen = Screen("pair")
 
@@ -50,6 +51,11 @@ def delete(caller: Caller, key: str) -> Reply:
     )
 
 
+@screen.call(ADMIN)
+def erase(caller: Caller, key: str) -> Reply:
+    return Reply(join([widgets.erased(erasure.erase_pair(caller.database, key)), widgets.row(_CLOSE)]), changed=True)
+
+
 def _next(key: str | None) -> Html | None:
     return widgets.open_pair("Next to review", key) if key else None
 
@@ -70,10 +76,11 @@ def _draw(caller: Caller, key: str, done: str | None = None) -> Html:
         top,
         message(done, "success") if done else None,
         widgets.differences(found.pair.original_text, found.pair.rewritten_text),
-        _reviewing(found) if reviews else None,
+        _reviewing(found, caller.person.may(ADMIN)) if reviews else None,
         table(["Answer", "By", "What it is", ""], history, "history") if found.history else None,
         hint(f"Answers hidden until the pair is settled: {found.hidden}.") if found.hidden else None,
         table(["Near-duplicate", ""], twins, "twins") if found.twins else None,
+        hint(f"Key: {key}"),
     )
 
 
@@ -81,7 +88,7 @@ def _value(value: object) -> str:
     return (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))[:_LONGEST_VALUE]
 
 
-def _reviewing(found: browse.Detail) -> Html:
+def _reviewing(found: browse.Detail, may_erase: bool) -> Html:
     live = [one for one in found.history if not one.withdrawn_at]
     box = widgets.text_area("prompt", found.label.prompt if found.label else "", 2)
     return join(
@@ -94,6 +101,7 @@ def _reviewing(found: browse.Detail) -> Html:
                 button(
                     "Delete the pair", "delete", confirm="Delete this pair from every collection, with its history?"
                 ),
+                button("Erase everywhere", "erase", confirm=ERASING) if may_erase else None,
             ),
         ]
     )

@@ -7,7 +7,8 @@ from datetime import datetime
 
 from rapidfuzz.distance import Levenshtein
 
-from ui.pages.markup import Html, hint, join, tag
+from annotation.erasure import Erased
+from ui.pages.markup import Html, hint, join, message, tag
 
 _WORD = re.compile(r"\s+|[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+|.", re.DOTALL)
 
@@ -87,6 +88,10 @@ def collection_picker(chosen: str | None, names: Iterable[str]) -> Html:
 def no_pairs() -> Html:
     advice = hint("An admin can import a file on the Data tab.")
     return tag("div", tag("strong", "There are no pairs yet."), advice, class_="empty")
+
+
+def erased(outcome: Erased) -> Html:
+    return join([message(outcome.summary, "success"), *(message(one, "error") for one in outcome.problems)])
 
 
 def when(moment: datetime) -> str:

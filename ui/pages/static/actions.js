@@ -15,7 +15,9 @@ element.addEventListener("click", async (event) => {
     box.dispatchEvent(new Event("input", { bubbles: true }));
     box.focus();
   } else {
-    trigger("submit", { value });
+    const risk = "Visitors will get this version. Its model has learned your labels, and may repeat them. Publish?";
+    if (action === "publish" && !button.closest("tr").matches(":last-child") && !confirm(risk)) return;
+    trigger("submit", { value, action });
     if (action === "accept") document.querySelector("#saved").scrollIntoView({ behavior: "smooth", block: "center" });
   }
 });

@@ -1,0 +1,103 @@
+"""The processes that `accelerate launch` starts, on one machine or several.
+
+The first leads: it alone keeps the clock, the files and the database. The others only compute what it hands them, so
+the result is that of one process, and they need no shared disk.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import cache
+from typing import Any
+
+from recover.errors import RecoveryError
+
+# Followers wait while the leader fits the head and validates.
+_PATIENCE = timedelta(days=7)
+
+
+def size() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+@cache
+def _state() -> Any:
+    import torch
+    from accelerate import PartialState
+
+    return PartialState(cpu=not torch.cuda.is_available(), timeout=_PATIENCE)
+
+
+def rank() -> int:
+    """Also gives this process its GPU, so call it before loading a model."""
+    return _state().process_index if size() > 1 else 0
+
+
+def tell(*order: Any) -> None:
+    """The leader's half of `follow`."""
+    if size() > 1:
+        from accelerate.utils import broadcast_object_list
+
+        broadcast_object_list([order])
+
+
+def orders() -> Iterator[tuple[Any, ...]]:
+    """What the leader tells, up to an empty order."""
+    from accelerate.utils import broadcast_object_list
+
+    while order := broadcast_object_list([None])[0]:
+        yield order
+
+
+def follow(duties: Mapping[str, Callable[..., object]]) -> None:
+    for name, *arguments in orders():
+        duties[name](*arguments)
+
+
+@contextmanager
+def leading() -> Iterator[None]:
+    """After an error the launcher ends the followers, which may be in the middle of an order."""
+    yield
+    tell()
+
+
+def gather(share: Any) -> list[Any]:
+    """Every process's share, in their order."""
+    if size() == 1:
+        return [share]
+    from accelerate.utils import gather_object
+
+    return gather_object([share])
+
+
+class Spread:
+    """Answers pairs one by one as the leader asks, but has the crew answer those that follow at the same time."""
+
+    def __init__(self, recover: Callable[[str, str], Any], setup: str) -> None:
+        self._recover, self._setup = recover, setup
+        self._pairs: list[tuple[str, str]] = []
+        self._places: dict[tuple[str, str], int] = {}
+        self._ready: dict[tuple[str, str], Any] = {}
+
+    def expect(self, pairs: Sequence[tuple[str, str]]) -> None:
+        self._pairs = list(dict.fromkeys(pairs))
+        self._places = {pair: place for place, pair in enumerate(self._pairs)}
+
+    def __call__(self, *pair: str) -> Any:
+        key = (pair[0], pair[1])
+        if key not in self._ready:
+            together = self._pairs[self._places[key] : self._places[key] + size()]
+            tell("answer", together, self._setup)
+            self._ready = dict(zip(together, self.answer(together, self._setup), strict=False))
+        if isinstance(result := self._ready.pop(key), RecoveryError):
+            raise result
+        return result
+
+    def answer(self, pairs: Sequence[tuple[str, str]], setup: str) -> list[Any]:
+        if setup != self._setup:
+            raise RecoveryError("The processes run different profiles or versions. Give them one database.")
+        try:
+            return gather(self._recover(*pairs[rank()]) if rank() < len(pairs) else None)
+        except RecoveryError as error:
+            return gather(error)
