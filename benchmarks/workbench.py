@@ -59,6 +59,8 @@ def files(work: Path) -> None:
             if suffix != ".jsonl":
                 with tempfile.TemporaryDirectory(dir=work) as empty:
                     measured.setdefault(f"import {suffix}", []).append(run("import", out, "--data-dir", empty))
+        measured.setdefault("backup", []).append(run("backup", shelf := work / f"shelf {count}", "--data-dir", stored))
+        print(f"Its snapshot is {sum(path.stat().st_size for path in shelf.glob('*/*')) / 1e6:.0f} MB", flush=True)
         measured.setdefault("import again", []).append(run("import", source, "--data-dir", stored))
     for name, ((small, _), (large, memory)) in sorted(measured.items()):
         print(f"{name:16} {small:5.1f} s, {large:5.1f} s ({large / small:.1f}x for 10x the rows), {memory:.0f} MB")

@@ -14,6 +14,7 @@ HUB = "hf://"
 # The Hub keeps every file of every commit, until its history is squashed.
 _COMMITS_BETWEEN_SQUASHES = 50
 _SILENCE_SECONDS = 60
+_OURS = ("snapshots/", "aside/", "versions/", "README.md", ".gitattributes")
 
 
 @contextmanager
@@ -87,7 +88,13 @@ class HubShelf:
         with _reporting(self.address):
             if not self._hub.repo_info(**self._repository).private:
                 raise StorageError(f"{self.address} is public. Make it private, or name another place for snapshots.")
-            return set(self._hub.list_repo_files(**self._repository))
+            names = set(self._hub.list_repo_files(**self._repository))
+        # Squashing would take their history too.
+        if others := sorted(name for name in names if not name.startswith(_OURS)):
+            raise StorageError(
+                f"{self.address} holds other files, such as {others[0]}. Give snapshots their own dataset."
+            )
+        return names
 
     def fetch(self, name: str, scratch: Path) -> Path:
         with _reporting(self.address):

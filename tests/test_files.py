@@ -50,6 +50,8 @@ def read(tmp_path):
         ("a.csv", table(["ID", " Original Text ", "REWRITE_TEXT", "Prompt"]), "utf-8"),
         ("a.csv", table([*HEADER, ""], [[*row, ""] for row in CELLS], lineterminator="\n"), "utf-8"),
         ("a.jsonl", lines(), "utf-8"),
+        ("a.jsonl", "```json\n// Mine\n" + lines().replace("}\n", "},\n") + "```", "utf-8"),
+        ("a.csv", f"```csv\n{table()}```", "utf-8"),
         (
             "a.jsonl",
             "\n" + lines(["id", "originalText", "rewritten", "instruction"]).replace("\n", "\r\n"),
@@ -57,7 +59,7 @@ def read(tmp_path):
         ),
         ("a.json", f"[{','.join(lines().splitlines())}]", "utf-8"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_files_as_people_save_them_read_the_same(read, name, content, encoding):
     assert [(r.id, r.original, r.rewritten, r.prompt) for r in read(name, content, encoding=encoding)] == WANTED

@@ -133,9 +133,15 @@ def test_a_restore_keeps_what_it_replaces(database, tmp_path, run):
     assert run("restore", copy)[0] == 0 and rewrites(database) == ["early", "late"]
 
 
-def test_a_missing_folder_or_a_public_repository_is_refused(hub, tmp_path, monkeypatch, run):
+def test_a_missing_folder_or_a_public_or_used_repository_is_refused(hub, tmp_path, monkeypatch, run):
     hub.repositories["team/open"] = Repository(private=False)
-    for address, cause in {str(tmp_path / "unmounted"): "does not exist", "hf://team/open": "is public"}.items():
+    hub.repositories["team/used"] = Repository(files={"train.csv": b""})
+    causes = {
+        str(tmp_path / "unmounted"): "does not exist",
+        "hf://team/open": "is public",
+        "hf://team/used": "other files",
+    }
+    for address, cause in causes.items():
         monkeypatch.setenv("PROMPT_RECOVERY_BACKUP", address)
         assert cause in run("serve")[2]
     assert not hub.repositories["team/open"].files

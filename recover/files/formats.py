@@ -28,6 +28,8 @@ MAX_ROWS = 1_000_000
 _MAX_UNPACKED_BYTES = 4 * MAX_FILE_BYTES
 _SEPARATORS = ",\t;|"
 _LINES_ABOVE_HEADER = 50
+# Empty lines, comments, and the fence of a file copied from a chat. No line of JSON begins so.
+_AROUND_JSON = re.compile(r"\s*(?:\Z|```|//|#)")
 _LINES_THAT_SHOW_THE_ENCODING = 1000
 
 # A row as parsed: its line, and its fields or what is wrong with it.
@@ -71,7 +73,7 @@ def _parse_json(text: str) -> Any:
 
 def _json(path: Path, _: Columns) -> Iterator[Record]:
     with _text(path, None) as file:
-        lines = ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
+        lines = ((number, line) for number, line in enumerate(file, 1) if not _AROUND_JSON.match(line))
         first = list(islice(lines, 2))
         opening = first[0][1].strip() if first else ""
         one_document = opening.startswith("{") and (
@@ -79,14 +81,14 @@ def _json(path: Path, _: Columns) -> Iterator[Record]:
         )
         if opening.startswith("[") or one_document:
             try:
-                document = _parse_json("".join([*(line for _, line in first), file.read()]))
+                document = _parse_json("".join(line for _, line in chain(first, lines)))
             except (ValueError, RecursionError) as error:
                 raise InputError(f"The file is not valid JSON: {error}") from error
             yield from ((number, _as_fields(item)) for number, item in enumerate(_items(document), 1))
             return
         for number, line in chain(first, lines):
             try:
-                yield number, _as_fields(_parse_json(line))
+                yield number, _as_fields(_parse_json(line.rstrip().removesuffix(",")))
             except (ValueError, RecursionError) as error:
                 yield number, f"This is not valid JSON: {getattr(error, 'msg', 'nested too deeply')}."
 
@@ -202,7 +204,7 @@ def _table(rows: Iterator[_Cells], chosen: Columns) -> Iterator[Record]:
             yield line, cells
             continue
         stripped = [cell.strip() for cell in cells]
-        if not any(stripped) or stripped == header:
+        if not any(stripped) or stripped in (header, ["```"]):
             continue
         if not header and chosen.header:
             header = stripped

@@ -70,7 +70,9 @@ class AdminTab:
             )
             with gr.Row(elem_id="training-settings"):
                 self._minutes = gr.Number(jobs.DEFAULT_MINUTES, label="Time budget in minutes", elem_id="minutes")
-                self._scope = gr.Dropdown([_ALL], value="", label="Labels of", allow_custom_value=True, elem_id="scope")
+                self._scope = gr.Dropdown(
+                    [_ALL], value="", label="Labels of", allow_custom_value=True, min_width=220, elem_id="scope"
+                )
             self._outlook = panel("", "outlook")
             with gr.Column(visible=False) as self._untrained:
                 panel(message(STAGE1_FIRST, "warning"), "stage-1-advice")

@@ -107,4 +107,4 @@ def first_suggestion_chart(versions: Sequence[VersionMeasure]) -> go.Figure:
         ("Mean SCS", [one.scs for one in versions], _MUTED, ".2f"),
     ):
         figure.add_bar(x=names, y=values, name=label, marker={"color": colour}, texttemplate=f"%{{y:{style}}}")
-    return figure.update_yaxes(range=[0, 1]).update_layout(bargap=0.5)
+    return figure.update_traces(textposition="outside").update_yaxes(range=[0, 1.15]).update_layout(bargap=0.5)

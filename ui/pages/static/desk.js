@@ -19,9 +19,13 @@ class DeskScreen extends WorkScreen {
   typed() {
     this.unsent = fieldsOf(this.box.form);
     this.tell("");
-    this.querySelectorAll("[data-pick]").forEach((pick) => (pick.ariaPressed = pick.dataset.pick === this.box.value));
+    this.markPick();
     clearTimeout(this.timer);
     this.timer = setTimeout(() => this.keepDraft(), DRAFT_MILLISECONDS);
+  }
+
+  markPick() {
+    this.querySelectorAll("[data-pick]").forEach((pick) => (pick.ariaPressed = pick.dataset.pick === this.box.value));
   }
 
   tell(text) {
@@ -43,9 +47,10 @@ class DeskScreen extends WorkScreen {
     }
   }
 
-  poll() {
+  async poll() {
     this.keepDraft();
-    super.poll();
+    await super.poll();
+    this.markPick();
   }
 
   call(name, fields) {
@@ -55,7 +60,8 @@ class DeskScreen extends WorkScreen {
       this.show(await this.post(name, fields));
       this.unsent = null;
       this.focus({ preventScroll: true });
-      if (this.getBoundingClientRect().top < 0) this.scrollIntoView();
+      const { top, bottom } = this.getBoundingClientRect();
+      if (top < 0 || bottom > innerHeight) this.scrollIntoView();
     });
   }
 
