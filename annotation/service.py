@@ -110,9 +110,6 @@ class Service:
             if setup:
                 return self.answer(original, rewritten, reference, for_team, setup)
             saved, setup = self._saved(original, rewritten, for_team), self.setup(for_team)
-            plain = not (reference or saved or setup.examples or (for_team and setup.version.card.stage > 1))
-            if plain and (ready := self._ready.get((pair_key(original, rewritten), setup.fingerprint))):
-                return ready
             if not self.borrowed:
                 return self.answer(original, rewritten, reference, for_team, setup)
             if reference:
@@ -124,6 +121,13 @@ class Service:
                 result = self.answer(original, rewritten, reference, for_team, setup)
                 note = f"{cause}, so the {setup.engine.profile.name} profile answered from the CPU."
                 return replace(result, notes=[note, *result.notes])
+
+    def prepared(self, original: str, rewritten: str, for_team: bool) -> Recovery | None:
+        """The answer, if it is that of `prepare_example`."""
+        saved, setup = self._saved(original, rewritten, for_team), self.setup(for_team)
+        if for_team and (saved or setup.examples or setup.version is not setup.engine.shipped):
+            return None
+        return self._ready.get((pair_key(original, rewritten), setup.fingerprint))
 
     def prepare_example(self, original: str, rewritten: str) -> bool:
         """Compute a visitor's answer ahead, so that it comes at once. Return whether there was work."""

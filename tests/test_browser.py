@@ -1,6 +1,8 @@
 """The pages in a real browser."""
 
 import json
+import threading
+import time
 
 import pytest
 import toy
@@ -8,6 +10,8 @@ from playwright.sync_api import expect
 from serving import free_port, running_app
 
 from annotation import jobs, labels
+from recover.interruption import stop_if_asked
+from ui.pages.server import launch
 
 ORIGINAL, REWRITE = "stone garden <b>海🙂</b>", "stone gloomy ballad"
 CORRECTION = "Sing <img src=x onerror=\"document.title='x'\"> {{7}} ${1+1} `a` @children \\n"
@@ -130,3 +134,35 @@ def test_with_nowhere_lasting_the_page_says_why_and_the_correction_downloads(pag
         assert json.loads(download.value.path().read_bytes())["rewrite_prompt"] == CORRECTION
         expect(page.get_by_role("button", name="Accept")).to_have_count(0)
         expect(page.get_by_role("tab")).to_have_text(["Recover"])
+
+
+def test_a_waiting_person_sees_their_place_and_a_closed_page_stops_its_work(new_page, service, monkeypatch):
+    recover_once, stopped = service.recover, threading.Event()
+
+    def slowly(original, *rest):
+        try:
+            while original == "endless":
+                stop_if_asked()
+                time.sleep(0.05)
+        finally:
+            stopped.set()
+        return recover_once(original, *rest)
+
+    monkeypatch.setattr(service, "recover", slowly)
+    app, pages = launch(service, None, free_port()), {"endless": new_page(), "river": new_page()}
+    try:
+        for original, page in pages.items():
+            page.goto(app.local_url)
+            expect(page.locator("#models")).to_contain_text("proposed by")
+            page.get_by_label("Original text").fill(original)
+            page.get_by_label("Rewritten text").fill(REWRITE)
+            recover(page)
+            expect(page.locator("#answer")).to_contain_text("First guess")
+        expect(pages["river"].locator("#answer")).to_contain_text("1 request is ahead of yours.")
+        assert not stopped.is_set()
+
+        pages["endless"].close()
+
+        expect(pages["river"].locator("#answer")).to_contain_text("Most likely prompt")
+    finally:
+        app.close(verbose=False)

@@ -1,6 +1,8 @@
 """The running server, from a script's side: one answer through every interface, and who may do what."""
 
 import json
+import threading
+from functools import partial
 
 import httpx
 import pytest
@@ -10,7 +12,10 @@ from serving import free_port
 from starlette.routing import Route
 
 from annotation import browse, jobs, labels, people, proposals, versions
-from recover import Engine, Example
+from annotation.service import Service
+from recover import Engine, Example, RecoveryError
+from recover.interruption import Interrupted
+from ui.pages.line import LONGEST_LINE, Line
 from ui.pages.rate_limit import LIMITS, RECOVERING
 from ui.pages.server import launch
 
@@ -65,7 +70,7 @@ def send(page, function, headers):
 
 # The least role for each handler of the page, each screen's call and each other route. None is anyone.
 HANDLERS = {
-    None: "recover show_answer introduce show_tabs start_watching stop_watching save accept",
+    None: "recover show_answer introduce show_tabs start_watching stop_watching save accept leave",
     "annotator": "",
     "reviewer": "measure",
     "admin": "refresh start resume cancel serve_version",
@@ -167,11 +172,29 @@ def test_each_visitor_has_a_rate_limit_of_their_own(page, monkeypatch):
     assert not any("error" in call(page.local_url, *PAIR) for _ in range(2))
 
 
-def test_an_example_is_answered_ahead(service, monkeypatch):
+def test_an_example_is_answered_ahead(page, service, add_labels, monkeypatch):
     fresh = service.recover(*PAIR, for_team=False)
     assert service.prepare_example(*PAIR) and not service.prepare_example(*PAIR)
-    monkeypatch.delattr(Engine, "recover")
-    assert service.recover(*PAIR, for_team=False) == fresh
+    assert service.prepared(*PAIR, for_team=True) == fresh
+    add_labels([Example(*PAIR, SECRET)])
+    assert service.prepared(*PAIR, for_team=True) is None
+    monkeypatch.delattr(Service, "recover")
+    assert call(page.local_url, *PAIR, headers=VISITORS[0]) == fresh.to_dict()
+
+
+def test_the_line_is_fair_and_bounded_and_drops_those_who_left():
+    line, go_on, done = Line(), threading.Event(), []
+    first = line.join(go_on.wait)
+    left = line.join(lambda: done.append("left"), has_left=lambda: True)
+    others = [line.join(partial(done.append, number)) for number in range(LONGEST_LINE - 2)]
+    assert [line.ahead_of(turn) for turn in (first, left, others[0])] == [0, 1, 2]
+    with pytest.raises(RecoveryError, match="waiting already"):
+        line.join(list)
+
+    go_on.set()
+    others[-1].result()
+
+    assert done == list(range(LONGEST_LINE - 2)) and isinstance(left.exception(), Interrupted)
 
 
 def test_an_upload_past_the_limit_is_refused_and_not_kept(page, database, monkeypatch):

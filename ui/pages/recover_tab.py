@@ -1,8 +1,10 @@
 """The Recover tab, and the `/recover` endpoint."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import wait
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -13,16 +15,23 @@ from annotation.labels import save_correction
 from annotation.people import ANNOTATOR, Person
 from annotation.service import Service
 from recover import InputError, Recovery
+from recover.interruption import Interrupted
 from recover.pairs import check_pair, pair_key
 from storage.tables import APPROVED
 from ui.pages import recover_view as view
 from ui.pages.access import Access, hub_name
 from ui.pages.charts import candidates_chart
 from ui.pages.components import INTERNAL, STATIC, panel
+from ui.pages.line import LONGEST_LINE, Line
 from ui.pages.markup import USER_ERRORS, message
 from ui.pages.rate_limit import RECOVERING, SUGGESTING
 
 EXAMPLES = json.loads((STATIC / "examples.json").read_bytes())
+# More than the line holds, so that people wait where they can see their place, or are told that it is full.
+HANDLERS_AT_ONCE = LONGEST_LINE + 8
+_IN_LINE = {"concurrency_limit": HANDLERS_AT_ONCE, "concurrency_id": "line"}
+_PLACE_SECONDS = 1
+_ON_BORROWED_GPUS = 4
 
 
 @dataclass(frozen=True)
@@ -38,10 +47,14 @@ class RecoverTab:
         self._service, self._access, self._models = service, access, models
         self._shown = gr.State()
         self._newest: dict[str, object] = {}
-        """Each page's request in flight. An earlier one stops, so that its answer never lands under newer texts."""
+        """Each page's request in flight. An earlier one stops, so that its answer never lands under newer texts.
+
+        So does that of a page that is closed.
+        """
+        self._line = Line(_ON_BORROWED_GPUS if service.borrowed else 1)
         self._lay_out()
         self._connect(page)
-        gr.api(self.recover_api, api_name="recover")
+        gr.api(self.recover_api, api_name="recover", **_IN_LINE)
 
     def _lay_out(self) -> None:
         with gr.Row():
@@ -87,7 +100,7 @@ class RecoverTab:
             self._shown,
             self._models,
         ]
-        answering = {"inputs": texts, "outputs": outputs, "concurrency_limit": 4, "concurrency_id": "page", **INTERNAL}
+        answering = {"inputs": texts, "outputs": outputs, **_IN_LINE, **INTERNAL}
         gr.on(
             [self._go.click, *(box.submit for box in texts)], self.show_answer, trigger_mode="always_last", **answering
         )
@@ -107,6 +120,7 @@ class RecoverTab:
         self._download.click(None, [self._original, self._rewritten, self._correction], js=downloading)
         self._answer.submit(self.accept, pair, [self._saved, self._correction], **INTERNAL)
 
+        page.unload(self.leave)
         page.load(self.introduce, None, self._models, **INTERNAL)
         page.load(
             None, None, texts, js="() => JSON.parse(localStorage.getItem('prompt-recovery-texts')) ?? ['', '', '']"
@@ -130,23 +144,41 @@ class RecoverTab:
         self, original: str, rewritten: str, reference: str, request: gr.Request
     ) -> Iterator[dict[Any, Any]]:
         mine = self._newest[request.session_hash] = object()
+
+        def has_left() -> bool:
+            return self._newest.get(request.session_hash) is not mine
+
         try:
-            for update in self._updates(original, rewritten, reference, request):
-                if self._newest.get(request.session_hash) is not mine:
+            for update in self._updates(original, rewritten, (reference or "").strip(), request, has_left):
+                if has_left():
                     return
                 yield update
+        except Interrupted:
+            return
         finally:
-            if self._newest.get(request.session_hash) is mine:
-                del self._newest[request.session_hash]
+            if not has_left():
+                self.leave(request)
 
-    def _updates(self, original: str, rewritten: str, reference: str, request: gr.Request) -> Iterator[dict[Any, Any]]:
+    def leave(self, request: gr.Request) -> None:
+        self._newest.pop(request.session_hash, None)
+
+    def _updates(
+        self, original: str, rewritten: str, reference: str, request: gr.Request, has_left: Callable[[], bool]
+    ) -> Iterator[dict[Any, Any]]:
         cleared = {self._details: gr.update(visible=False), self._shown: None, self._saved: ""}
         try:
             check_pair(original, rewritten)
             for_team = bool(person := self._admit(request, RECOVERING))
             yield cleared | {self._answer: view.working()}
-            yield {self._answer: view.working(self._service.first_answer(original, rewritten, for_team))}
-            result = self._service.recover(original, rewritten, (reference or "").strip(), for_team)
+            if reference or not (result := self._service.prepared(original, rewritten, for_team)):
+                guess = self._service.first_answer(original, rewritten, for_team)
+                turn = self._line.join(
+                    partial(self._service.recover, original, rewritten, reference, for_team), has_left
+                )
+                while not turn.done():
+                    yield {self._answer: view.working(guess, self._line.ahead_of(turn))}
+                    wait([turn], _PLACE_SECONDS)
+                result = turn.result()
         except USER_ERRORS as error:
             yield cleared | {self._answer: message(error, "error")}
             return
@@ -164,7 +196,10 @@ class RecoverTab:
     def recover_api(self, original: str, rewritten: str, request: gr.Request) -> dict[str, Any]:
         """Ranked candidates for the prompt that turned `original` into `rewritten`, or an `error`."""
         try:
-            return self._service.recover(original, rewritten, for_team=bool(self._admit(request, RECOVERING))).to_dict()
+            for_team = bool(self._admit(request, RECOVERING))
+            if not (result := self._service.prepared(original, rewritten, for_team)):
+                result = self._line.join(partial(self._service.recover, original, rewritten, None, for_team)).result()
+            return result.to_dict()
         except USER_ERRORS as error:
             return {"error": str(error)}
 

@@ -24,12 +24,18 @@ def empty() -> Html:
     )
 
 
-def working(first_answer: str | None = None) -> Html:
+def working(first_answer: str | None = None, ahead: int = 0) -> Html:
+    waiting = f"{ahead} {'request is' if ahead == 1 else 'requests are'} ahead of yours."
     return tag(
         "div",
         tag("span", "First guess" if first_answer else "Reading the texts", class_="eyebrow"),
         tag("p", first_answer or "…", class_="best-prompt", dir="auto"),
-        tag("p", tag("span", class_="spinner"), "The language models are looking for better ones.", class_="hint"),
+        tag(
+            "p",
+            tag("span", class_="spinner"),
+            waiting if ahead else "The language models are looking for better ones.",
+            class_="hint",
+        ),
         class_="best working",
         role="status",
     )

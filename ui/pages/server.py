@@ -15,7 +15,7 @@ from ui.pages.components import INTERNAL, STATIC, panel, screen_element
 from ui.pages.dashboard_tab import DashboardTab
 from ui.pages.downloads import download_routes
 from ui.pages.markup import hint, join, tag
-from ui.pages.recover_tab import EXAMPLES, RecoverTab
+from ui.pages.recover_tab import EXAMPLES, HANDLERS_AT_ONCE, RecoverTab
 from ui.screens import (
     account,
     annotate,
@@ -86,6 +86,8 @@ def launch(service: Service, host: str | None, port: int, open_browser: bool = F
         server_port=port,
         inbrowser=open_browser,
         prevent_thread_lock=True,
+        # Waiting handlers must leave threads for everything else.
+        max_threads=2 * HANDLERS_AT_ONCE,
         share=False,
         quiet=True,
         ssr_mode=False,
