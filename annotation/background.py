@@ -15,6 +15,7 @@ from annotation.picking import Picker
 from annotation.service import Service, Setup
 from annotation.vectors import Vectors
 from recover import Recovery, RecoveryError
+from recover.case import Case
 from recover.errors import GpuMemoryError
 from recover.interruption import Interrupted, interruptible
 from storage import StorageError
@@ -82,6 +83,7 @@ class Background:
             lambda: agreement.compare_votes(self._database, lambda: setup.engine.metric),
             lambda: agreement.score_first_suggestions(self._database, lambda: setup.engine.metric),
             self._prepare_an_example,
+            partial(self._sort_a_pile, setup),
             *(partial(self._picker.step, one, setup) for one in in_use),
         ]
         worked = not self._service.examples_are_complete
@@ -114,7 +116,7 @@ class Background:
         for collection, pair_id in wanted:
             with self._database.read() as session:
                 pair, stored = session.get(Pair, pair_id), suggestions.computed(session, pair_id)
-            if not pair or is_blind(collection, pair) or pair.key in self._failed:
+            if not pair or is_blind(collection, pair.key) or pair.key in self._failed:
                 continue
             if stored and only_missing:
                 continue
@@ -148,7 +150,11 @@ class Background:
 
     def _prepare_an_example(self) -> bool:
         with interruptible(self._should_stop):
-            return any(self._service.prepare_example(*pair) for pair in self._examples)
+            return any(self._service.prepare_example(Case.single(*pair)) for pair in self._examples)
+
+    def _sort_a_pile(self, setup: Setup) -> bool:
+        with interruptible(self._should_stop):
+            return any(one.step(setup.engine, setup.version) for one in list(self._service.piles.values()))
 
     def _should_stop(self) -> bool:
         return bool(self._service.waiting_people) or self._stopped.is_set()
@@ -174,18 +180,18 @@ class Background:
         if not self._service.examples_are_complete:
             return False
 
-        def recover(original: str, rewritten: str) -> Recovery:
+        def recover(cases: Sequence[Case]) -> Sequence[Recovery | RecoveryError]:
             # Holding on to a replaced engine would keep the GPU from a training job.
             while self._service.setup().engine is setup.engine:
                 self._attempt(self.step)
                 try:
                     with interruptible(self._should_stop):
-                        return self._service.answer(original, rewritten, None, True, setup)
+                        return self._service.answer(cases, setup)
                 except Interrupted:
                     self._give_way()
                 except Exception as error:
-                    raise RecoveryError(_cause(error)) from error
+                    return [RecoveryError(_cause(error))] * len(cases)
             raise Interrupted
 
-        batches.run(self._database, batch, recover, setup.fingerprint)
+        batches.run(self._database, batch, recover, setup.fingerprint, setup.at_once)
         return True

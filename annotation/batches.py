@@ -1,15 +1,15 @@
 """Answering a whole upload from the page: `batch`, run in the background. Its pairs are not stored."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from secrets import token_hex
 
 from sqlalchemy import select, update
 
-from recover import InputError, Recovery
-from recover.files.batch import run_batch, write_submission
+from recover import InputError
+from recover.files.batch import Answering, run_batch, write_submission
 from recover.files.jsonl import read_jsonl, write_jsonl
 from recover.files.reader import Row
 from recover.pairs import pair_key
@@ -62,7 +62,7 @@ def pair_keys(database: Database, batch: Batch) -> set[str]:
     return {pair_key(row.original, row.rewritten) for row in _rows(database, batch)}
 
 
-def run(database: Database, batch: Batch, recover: Callable[[str, str], Recovery], setup: str) -> None:
+def run(database: Database, batch: Batch, recover: Answering, setup: str, at_once: int) -> None:
     """Carries on where an earlier run stopped."""
 
     def record(**values: object) -> None:
@@ -72,7 +72,7 @@ def run(database: Database, batch: Batch, recover: Callable[[str, str], Recovery
 
     out = _folder(database, batch.id) / "answers.jsonl"
     try:
-        failed = run_batch(_rows(database, batch), out, recover, setup, lambda done: record(done=done))
+        failed = run_batch(_rows(database, batch), out, recover, setup, lambda done: record(done=done), at_once)
         first = " The first is line {}: {}".format(*failed[0]) if failed else ""
         record(finished=True, message=f"{batch.rows - len(failed):,} answered, {len(failed):,} failed.{first}")
     except (_Removed, OSError, InputError) as error:

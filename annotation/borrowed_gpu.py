@@ -9,8 +9,8 @@ from pathlib import Path
 
 from recover import Recovery, RecoveryError
 from recover.engine import Engine
+from recover.inquiry import Request
 from recover.profile import Profile
-from recover.stages.bank import Examples
 from recover.version import Version
 
 # A visitor's quota must cover this much, however little is used.
@@ -35,31 +35,18 @@ class BorrowedGpu:
             return version if for_team else replace(version, bank=engine.shipped.bank)
 
         @spaces.GPU(duration=_SECONDS)
-        def recover(
-            texts: tuple[str, str, str | None],
-            folder: Path,
-            for_team: bool,
-            examples: Examples | None,
-            saved: str | None,
-        ) -> Recovery | str:
+        def recover(request: Request, folder: Path, for_team: bool) -> Recovery | str:
             # `spaces` would print a traceback, and hand back only the error's class.
             try:
-                return engine.recover(*texts, version=version_in(folder, for_team), examples=examples, saved=saved)
+                return engine.answer([request], version_in(folder, for_team))[0]
             except RecoveryError as error:
                 return str(error)
 
         self._recover = recover
 
-    def recover(
-        self,
-        texts: tuple[str, str, str | None],
-        folder: Path,
-        for_team: bool,
-        examples: Examples | None,
-        saved: str | None,
-    ) -> Recovery:
+    def recover(self, request: Request, folder: Path, for_team: bool) -> Recovery:
         try:
-            result = self._recover(texts, folder, for_team, examples, saved)
+            result = self._recover(request, folder, for_team)
         except Exception as error:
             spent = "quota" in str(getattr(error, "title", "")).lower()
             raise NoGpu("Your GPU quota is spent" if spent else "No GPU was to be had") from error

@@ -46,8 +46,8 @@ class Screen:
     """What this person did with the pair before."""
 
 
-def is_blind(collection: Collection, pair: Pair) -> bool:
-    return int(pair.key[:8], 16) % 100 < collection.blind_percent
+def is_blind(collection: Collection, key: str) -> bool:
+    return int(key[:8], 16) % 100 < collection.blind_percent
 
 
 class Desk:
@@ -72,7 +72,7 @@ class Desk:
         check_prompt(prompt)
         with self._step() as step:
             task = step.task(key)
-            blind = is_blind(step.collection, step.session.get_one(Pair, task.pair_id)) and not task.shown
+            blind = is_blind(step.collection, step.session.get_one(Pair, task.pair_id).key) and not task.shown
             shown = settling.Shown(task.shown.get("candidates", []), task.shown.get("model_version"), blind)
             status = settling.submit(step.session, task.pair_id, prompt.strip(), self._person, shown)
             return step.finish(task, ANSWERED, prompt.strip(), SAVED[status])
@@ -215,7 +215,7 @@ class _Step:
                 task.leased_until = None
 
     def to_show(self, task: Task) -> dict[str, Any]:
-        if is_blind(self.collection, self.session.get_one(Pair, task.pair_id)) and not task.shown:
+        if is_blind(self.collection, self.session.get_one(Pair, task.pair_id).key) and not task.shown:
             return {}
         return suggestions.to_show(self.session, task.pair_id, task.shown)
 
@@ -224,5 +224,5 @@ class _Step:
         pair = self.session.get_one(Pair, task.pair_id)
         task.on_screen, task.shown = True, self.to_show(task)
         self.session.add(task)
-        blind = is_blind(self.collection, pair) and not task.shown
+        blind = is_blind(self.collection, pair.key) and not task.shown
         return Screen(self.collection, notice, pair, task.draft, task.shown.get("candidates"), blind, task.outcome)

@@ -23,6 +23,7 @@ from storage.database import Database
 from storage.tables import ACCEPTED, APPROVED, IMPORTED, PENDING, Answer, Import, Member, Pair, Repeat, Suggestion
 
 CONFLICT = "This pair has another answer already. That one stays, and this prompt waits for review."
+NO_ORIGINAL = "There is no original, so the rewrite stands alone."
 _EXPORTED = {"original_text", "rewritten_text", "rewrite_prompt"}
 _CANDIDATES = TypeAdapter(list[Candidate])
 _MOST_CANDIDATES = 9
@@ -43,6 +44,8 @@ class ImportReport:
     skipped: list[tuple[int, str]] = field(default_factory=list)
     repeated: list[tuple[int, str]] = field(default_factory=list)
     """Lines whose pair came earlier in the file."""
+    alone: list[int] = field(default_factory=list)
+    """Lines with no original, in a file where others have one."""
 
     @property
     def summary(self) -> str:
@@ -54,7 +57,8 @@ class ImportReport:
 
     @property
     def remarks(self) -> list[tuple[int, str]]:
-        return sorted([*self.skipped, *self.repeated, *((line, CONFLICT) for line in self.conflicts)])
+        marked = [*((line, CONFLICT) for line in self.conflicts), *((line, NO_ORIGINAL) for line in self.alone)]
+        return sorted([*self.skipped, *self.repeated, *marked])
 
 
 def import_rows(
@@ -72,6 +76,8 @@ def import_rows(
         if len(run.report.skipped) == len(rows):
             raise InputError("No row can be imported. Line {}: {}".format(*run.report.skipped[0]))
         run.store(source)
+    if any(row.original.strip() for row in rows):
+        run.report.alone = [row.line for row in rows if row.rewritten and not row.original.strip()]
     return run.report
 
 
@@ -102,7 +108,7 @@ class _Run:
         if row.error:
             raise InputError(row.error)
         answer = _checked_answer(row.suggestion) if row.suggestion else None
-        if row.original:
+        if row.rewritten:
             pair_id, added = self._take_pair(key, row)
         else:
             pair_id, added = self._answered_pair(row), False
@@ -110,9 +116,9 @@ class _Run:
         suggested = self._take_suggestion(pair_id, answer) if answer else False
         if not (added or labelled or suggested):
             self.report.known += 1
-            if pair_id in self._seen and row.original:
+            if pair_id in self._seen and row.rewritten:
                 self.report.repeated.append((row.line, "The same pair comes earlier in the file, and is stored once."))
-        if pair_id not in self._seen and (not added or (row.prompt and not labelled)) and row.original:
+        if pair_id not in self._seen and (not added or (row.prompt and not labelled)) and row.rewritten:
             self._new[Repeat].append({"import_id": self._number, "pair_id": pair_id, "prompt": row.prompt})
         self._seen.add(pair_id)
 

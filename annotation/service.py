@@ -7,7 +7,7 @@ import gc
 import logging
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,12 +17,16 @@ import torch
 from annotation import host, jobs, labels, versions
 from annotation.borrowed_gpu import BorrowedGpu, NoGpu
 from annotation.examples import TeamExamples
+from annotation.piles import Pile
 from recover import InputError, Recovery
+from recover.case import Case, Pair
 from recover.engine import Engine
 from recover.errors import GpuMemoryError
+from recover.inquiry import Request
 from recover.models.hardware import gpu_gb
-from recover.pairs import check_pair, check_prompt, digest, pair_key
+from recover.pairs import digest
 from recover.profile import Profile, load_profile
+from recover.result import Cluster, Explanation, Replay
 from recover.stages.bank import Examples
 from recover.version import Version
 from recover.version_card import read_card
@@ -48,6 +52,10 @@ class Setup:
     def fingerprint(self) -> str:
         return digest(self.engine.profile.model_dump(mode="json"), self.version.card.id)
 
+    @property
+    def at_once(self) -> int:
+        return self.engine.team.at_once(self.version)
+
 
 class Service:
     def __init__(self, database: Database, profile: str | Profile | None = None, keeper: Keeper | None = None) -> None:
@@ -60,12 +68,14 @@ class Service:
         self._gpu_was_full = False
         self._served: dict[bool, tuple[Path, Version, str | None]] = {}
         """For the team and for visitors: the folder that should serve, the version that does, and why they differ."""
-        self._ready: dict[tuple[str, str], Recovery] = {}
-        """Answers to the page's examples, by pair and setup."""
+        self._ready: dict[tuple[Case, str], Recovery] = {}
+        """Answers to the page's examples, by case and setup."""
         self._examples: TeamExamples | None = None
         self.embeds_gradually = False
         """With background work to catch up, no request waits until all of a large import is embedded."""
         self.waiting_people: set[object] = set()
+        self.piles: dict[str, Pile] = {}
+        """By collection, the clusters that someone has asked for."""
         self.setup(for_team=False)
 
     def setup(self, for_team: bool = True) -> Setup:
@@ -90,62 +100,56 @@ class Service:
         finally:
             self.waiting_people.remove(mark)
 
-    def first_answer(self, original: str, rewritten: str, for_team: bool = True) -> str:
+    def first_answer(self, case: Case, for_team: bool = True) -> str:
         with self._someone_waits():
-            saved, setup = self._saved(original, rewritten, for_team), self.setup(for_team)
-            return saved or setup.engine.first_answer(
-                original, rewritten, version=setup.version, examples=setup.examples
-            )
+            setup = self.setup(for_team)
+            request = self._request(case, for_team, setup)
+            return request.saved or setup.engine.first_answer(request, setup.version)
 
-    def recover(
-        self,
-        original: str,
-        rewritten: str,
-        reference: str | None = None,
-        for_team: bool = True,
-        setup: Setup | None = None,
-    ) -> Recovery:
-        """Pass a `setup` to keep one version and one set of examples over many calls."""
+    def recover(self, case: Case, for_team: bool = True) -> Recovery:
         with self._someone_waits():
-            if setup:
-                return self.answer(original, rewritten, reference, for_team, setup)
-            saved, setup = self._saved(original, rewritten, for_team), self.setup(for_team)
+            setup = self.setup(for_team)
             if not self.borrowed:
-                return self.answer(original, rewritten, reference, for_team, setup)
-            if reference:
-                check_prompt(reference)
+                return self.answer([case], setup, for_team)[0]
             try:
                 folder = self._folder(self.profile, for_team)
-                return self.borrowed.recover((original, rewritten, reference), folder, for_team, setup.examples, saved)
+                return self.borrowed.recover(self._request(case, for_team, setup), folder, for_team)
             except NoGpu as cause:
-                result = self.answer(original, rewritten, reference, for_team, setup)
+                (result,) = self.answer([case], setup, for_team)
                 note = f"{cause}, so the {setup.engine.profile.name} profile answered from the CPU."
                 return replace(result, notes=[note, *result.notes])
 
-    def prepared(self, original: str, rewritten: str, for_team: bool) -> Recovery | None:
-        """The answer, if it is that of `prepare_example`."""
-        saved, setup = self._saved(original, rewritten, for_team), self.setup(for_team)
-        if for_team and (saved or setup.examples or setup.version is not setup.engine.shipped):
-            return None
-        return self._ready.get((pair_key(original, rewritten), setup.fingerprint))
+    def replay(self, original: str, rewritten: str, prompt: str) -> Replay:
+        """This and `explain` run the base models, so they show nothing of the team's."""
+        with self._someone_waits():
+            return self.setup(for_team=False).engine.replay(original, rewritten, prompt)
 
-    def prepare_example(self, original: str, rewritten: str) -> bool:
+    def explain(self, original: str, rewritten: str, prompt: str) -> Explanation:
+        with self._someone_waits():
+            return self.setup(for_team=False).engine.explain(original, rewritten, prompt)
+
+    def find_prompts(self, pairs: Sequence[Pair]) -> list[Cluster]:
+        setup = self.setup()
+        return setup.engine.find_prompts(pairs, version=setup.version, examples=setup.examples)
+
+    def prepared(self, case: Case, for_team: bool) -> Recovery | None:
+        """The answer, if it is that of `prepare_example`."""
+        setup = self.setup(for_team)
+        own = self._request(case, for_team, setup).saved or setup.examples or setup.version is not setup.engine.shipped
+        return None if for_team and own else self._ready.get((case, setup.fingerprint))
+
+    def prepare_example(self, case: Case) -> bool:
         """Compute a visitor's answer ahead, so that it comes at once. Return whether there was work."""
         setup = self.setup(for_team=False)
-        if missing := (key := (pair_key(original, rewritten), setup.fingerprint)) not in self._ready:
-            result = self.answer(original, rewritten, None, False, setup)
+        if missing := (key := (case, setup.fingerprint)) not in self._ready:
+            (result,) = self.answer([case], setup, for_team=False)
             notes = ["This example was answered ahead, on the CPU."] if self.borrowed else []
             self._ready[key] = replace(result, notes=notes + result.notes)
         return missing
 
-    def answer(
-        self, original: str, rewritten: str, reference: str | None, for_team: bool, setup: Setup | None
-    ) -> Recovery:
-        """`recover`, with nobody waiting for it."""
-        saved, setup = self._saved(original, rewritten, for_team), setup or self.setup(for_team)
-        return setup.engine.recover(
-            original, rewritten, reference, version=setup.version, examples=setup.examples, saved=saved
-        )
+    def answer(self, cases: Sequence[Case], setup: Setup, for_team: bool = True) -> list[Recovery]:
+        """`recover`, with nobody waiting for it, and with one version and one set of examples over many calls."""
+        return setup.engine.answer([self._request(case, for_team, setup) for case in cases], setup.version)
 
     def notices(self, for_team: bool = True) -> list[str]:
         """Why something else is running than the profile and the serving version name."""
@@ -161,9 +165,9 @@ class Service:
             notices += [(served and served[2]) or "", (self.keeper and self.keeper.problem) or ""]
         return list(filter(None, notices))
 
-    def _saved(self, original: str, rewritten: str, for_team: bool) -> str | None:
-        check_pair(original, rewritten)
-        return labels.saved_prompt(self.database, original, rewritten) if for_team else None
+    def _request(self, case: Case, for_team: bool, setup: Setup) -> Request:
+        saved = labels.saved_prompt(self.database, *case.pairs[0]) if for_team and len(case.pairs) == 1 else None
+        return Request(case, setup.examples, saved)
 
     def _current_engine(self) -> Engine:
         crowded = not self.borrowed and 0 < gpu_gb() < self.profile.serving_gb + self.profile.training_gb

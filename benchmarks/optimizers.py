@@ -8,9 +8,8 @@ import tempfile
 from pathlib import Path
 
 import torch
+from paper_table import labelled
 
-from recover import Example
-from recover.files.reader import read_rows
 from recover.models.hardware import best_device
 from recover.models.language_model import LanguageModel
 from recover.profile import load_profile
@@ -22,7 +21,7 @@ TRAINING_ROWS, VALIDATION_ROWS = 320, 96
 profile = load_profile("small")
 name = profile.trainable_models[0]
 model = LanguageModel(name, best_device(), profile.templates[name])
-rows = [Example(row.original, row.rewritten, row.prompt) for row in read_rows(Path(sys.argv[1])) if row.prompt]
+rows = labelled(sys.argv[1])
 data = split(rows, VALIDATION_ROWS)
 train = [lesson(model, profile, row) for row in sorted(data.train, key=lambda row: row.key)[:TRAINING_ROWS]]
 validation = sorted((lesson(model, profile, row) for row in data.validation), key=len)

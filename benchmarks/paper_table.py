@@ -45,10 +45,10 @@ def remember_proposals() -> None:
     """Most ablations ask a model what the full pipeline asked it already."""
     propose, known = team_module.propose, {}
 
-    def remembering(model: Any, context: list[int], *settings: Any) -> Any:
-        key = (model.name, model.adapter, tuple(context), settings)
+    def remembering(model: Any, contexts: list[list[int]], *settings: Any) -> Any:
+        key = (model.name, model.adapter, str(contexts), settings)
         if key not in known:
-            known[key] = propose(model, context, *settings)
+            known[key] = propose(model, contexts, *settings)
         return known[key]
 
     team_module.propose = remembering

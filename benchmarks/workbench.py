@@ -70,16 +70,16 @@ class Browser:
     """Sends what the Annotate tab sends."""
 
     def __init__(self, name: str, port: int = PORT) -> None:
-        self._connection, self._headers = HTTPConnection("127.0.0.1", port), {}
+        self._connection, self.headers = HTTPConnection("127.0.0.1", port), {}
         self.call("account/sign_in", name=name, password=PASSWORD)
 
     def call(self, path: str, **fields: object) -> str:
-        self._connection.request("POST", f"/work/{path}", json.dumps({"collection": "default"} | fields), self._headers)
+        self._connection.request("POST", f"/work/{path}", json.dumps({"collection": "default"} | fields), self.headers)
         response = self._connection.getresponse()
         reply = json.loads(response.read())
         assert response.status == 200, reply
         if cookie := response.getheader("set-cookie"):
-            self._headers["Cookie"] = cookie.partition(";")[0]
+            self.headers["Cookie"] = cookie.partition(";")[0]
         return reply["html"] or ""
 
 

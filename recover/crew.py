@@ -4,6 +4,7 @@ The first leads: it alone keeps the clock, the files and the database. The other
 the result is that of one process, and they need no shared disk.
 """
 
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -72,32 +73,22 @@ def gather(share: Any) -> list[Any]:
 
 
 class Spread:
-    """Answers pairs one by one as the leader asks, but has the crew answer those that follow at the same time."""
+    """Has each process answer a share of the cases. A failure fails that share, and no other."""
 
-    def __init__(self, recover: Callable[[str, str], Any], setup: str) -> None:
+    def __init__(self, recover: Callable[[Sequence[Any]], Sequence[Any]], setup: str) -> None:
         self._recover, self._setup = recover, setup
-        self._pairs: list[tuple[str, str]] = []
-        self._places: dict[tuple[str, str], int] = {}
-        self._ready: dict[tuple[str, str], Any] = {}
 
-    def expect(self, pairs: Sequence[tuple[str, str]]) -> None:
-        self._pairs = list(dict.fromkeys(pairs))
-        self._places = {pair: place for place, pair in enumerate(self._pairs)}
+    def __call__(self, cases: Sequence[Any]) -> list[Any]:
+        tell("answer", cases, self._setup)
+        return self.answer(cases, self._setup)
 
-    def __call__(self, *pair: str) -> Any:
-        key = (pair[0], pair[1])
-        if key not in self._ready:
-            together = self._pairs[self._places[key] : self._places[key] + size()]
-            tell("answer", together, self._setup)
-            self._ready = dict(zip(together, self.answer(together, self._setup), strict=False))
-        if isinstance(result := self._ready.pop(key), RecoveryError):
-            raise result
-        return result
-
-    def answer(self, pairs: Sequence[tuple[str, str]], setup: str) -> list[Any]:
+    def answer(self, cases: Sequence[Any], setup: str) -> list[Any]:
         if setup != self._setup:
             raise RecoveryError("The processes run different profiles or versions. Give them one database.")
+        each = math.ceil(len(cases) / size())
+        share = cases[rank() * each :][:each]
         try:
-            return gather(self._recover(*pairs[rank()]) if rank() < len(pairs) else None)
+            results = self._recover(share) if share else []
         except RecoveryError as error:
-            return gather(error)
+            results = [error] * len(share)
+        return [result for some in gather(results) for result in some]

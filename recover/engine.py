@@ -1,49 +1,40 @@
-"""One recovery, from a pair to ranked candidates.
-
-    clean → predict the prompt's embedding → retrieve from the bank   (the first answer)
-          ↘ each language model proposes
-    all candidates → short list of real alternatives → perplexity → rank
+"""From pairs to ranked candidates, and the checks on a candidate. `inquiry` has the steps of one recovery.
 
 The engine keeps models resident and nothing else: the version and the labelled examples come with each call.
 """
 
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
+from recover.case import Case, Pair, checked_pairs
 from recover.errors import GpuMemoryError
-from recover.models.encoder import Encoder, unit
+from recover.inquiry import Inquiry, Request, Shortlist
+from recover.models.encoder import Encoder
 from recover.models.hardware import best_device, working_dtype
-from recover.pairs import Example, check_pair, check_prompt, pair_key
+from recover.pairs import Example
 from recover.profile import Profile, load_profile
-from recover.result import SAVED, Candidate, Recovery
+from recover.result import Candidate, Cluster, Explanation, Recovery, Replay
 from recover.selection import default_profile
-from recover.stages import rank
-from recover.stages.bank import MOST_CORRECTIONS, Correction, Examples, Match, retrieve
-from recover.stages.candidates import Pool, shortlist
+from recover.stages import clusters, proof, rank
+from recover.stages.bank import MOST_CORRECTIONS, Correction, Examples
 from recover.stages.clean import Evidence, clean
+from recover.stages.doubts import BLIND_SCS
+from recover.stages.facts import identifier
 from recover.stages.head import embed_pairs
-from recover.stages.notes import reading_notes
+from recover.stages.passages import passages
 from recover.team import Team
+from recover.together import Together
 from recover.version import Version
 
-
-@dataclass(frozen=True)
-class Shortlist:
-    """A pair's candidates with their signals, before the ranking."""
-
-    prompts: list[str]
-    sources: list[list[str]]
-    signals: np.ndarray
-    perplexities: list[float] | None
-    notes: list[str]
-    drawn_on: list[Example]
+_Item = TypeVar("_Item")
 
 
 class Engine:
@@ -54,7 +45,8 @@ class Engine:
         with _surviving_full_gpu():
             self.encoder = Encoder(profile.encoder, self.device, working_dtype(self.device))
         self.team = Team(profile, self.device)
-        self._models_in_use = threading.Lock()
+        self._turns: Together[Inquiry, Shortlist] = Together()
+        identifier()
 
     @classmethod
     def load(cls, profile: str | Path | Profile | None = None, version: str | Path | None = None) -> "Engine":
@@ -93,7 +85,7 @@ class Engine:
 
     def prepare(self, version: Version) -> None:
         """Make the models that a version needs resident now, and not during its first request."""
-        with self._models_in_use, _surviving_full_gpu():
+        with self._turns.alone(), _surviving_full_gpu():
             self.team.load(version)
 
     def examples(self, rows: Sequence[Example]) -> Examples:
@@ -109,14 +101,10 @@ class Engine:
         with _surviving_full_gpu():
             return embed_pairs(self.encoder, [clean(*pair) for pair in pairs])
 
-    def first_answer(
-        self, original: str, rewritten: str, *, version: Version | None = None, examples: Examples | None = None
-    ) -> str:
+    def first_answer(self, request: Request, version: Version | None = None) -> str:
         """The known prompt nearest to the predicted embedding. It waits for no language model."""
-        check_pair(original, rewritten)
-        version = version or self.version
-        predicted = version.head.predict(self.embed_pairs([(original, rewritten)]))[0]
-        return retrieve(predicted, 1, version.bank, examples)[0].prompt
+        with _surviving_full_gpu():
+            return Inquiry(request, self.profile, version or self.version, self.encoder).first_answer
 
     def recover(
         self,
@@ -124,20 +112,75 @@ class Engine:
         rewritten: str,
         reference: str | None = None,
         *,
+        typed: Sequence[str] = (),
         version: Version | None = None,
         examples: Examples | None = None,
         saved: str | None = None,
     ) -> Recovery:
-        """Ranked candidates. With the true prompt as `reference`, each gets its SCS. A `saved` prompt leads."""
-        check_pair(original, rewritten)
-        if reference:
-            check_prompt(reference)
+        """Ranked candidates, and `typed` prompts among them. The original may be empty.
+
+        With the true prompt as `reference`, each gets its SCS. A `saved` prompt leads.
+        """
+        return self.answer([Request(Case.of([(original, rewritten)], reference, typed), examples, saved)], version)[0]
+
+    def recover_group(
+        self, pairs: Sequence[Pair], reference: str | None = None, *, typed: Sequence[str] = ()
+    ) -> Recovery:
+        """The one prompt behind several pairs."""
+        return self.answer([Request(Case.of(pairs, reference, typed))])[0]
+
+    def clusters(self, pairs: Sequence[Pair], version: Version | None = None) -> list[list[int]]:
+        """The places of the pairs that seem to share a prompt. It needs no language model."""
+        clusters.check_pile(len(pairs := checked_pairs(pairs)))
+        return clusters.cluster(self.embed_pairs(pairs), version or self.version)
+
+    def find_prompts(
+        self, pairs: Sequence[Pair], *, version: Version | None = None, examples: Examples | None = None
+    ) -> list[Cluster]:
+        """Sort pairs by the prompt behind them, and recover each prompt. The largest cluster comes first."""
+        return [
+            Cluster(members, self.answer([Request(Case.of([pairs[at] for at in members]), examples)], version)[0])
+            for members in self.clusters(pairs, version)
+        ]
+
+    def replay(self, original: str, rewritten: str, prompt: str) -> Replay:
+        """Run a prompt on the original, and compare the outcome with the real rewrite."""
+        evidence = _main_passage(original, rewritten, prompt)
+        with self._turns.alone(), _surviving_full_gpu():
+            return proof.replay(self.team.base_model(self.version, writing=True), self.encoder, evidence, prompt)
+
+    def explain(self, original: str, rewritten: str, prompt: str) -> Explanation:
+        """How much likelier a prompt makes each word of the rewrite."""
+        evidence = _main_passage(original, rewritten, prompt)
+        with self._turns.alone(), _surviving_full_gpu():
+            return proof.explain(self.team.base_model(self.version, writing=False), self.profile, evidence, prompt)
+
+    def answer(self, requests: Sequence[Request], version: Version | None = None) -> list[Recovery]:
         version = version or self.version
-        found = self.shortlist(original, rewritten, version, examples, saved)
-        expected = version.ranker.expected_scs(found.signals)
-        order = sorted(self.order(found.signals, version.ranker), key=lambda row: found.prompts[row] != saved)
         with _surviving_full_gpu():
-            true_scs = self.metric.scs(found.prompts, [reference] * len(order)) if reference else None
+            found = self.shortlists(requests, version)
+            return [self._ranked(*own, version) for own in zip(requests, found, strict=True)]
+
+    def shortlists(self, requests: Sequence[Request], version: Version) -> Sequence[Shortlist]:
+        inquiries = [Inquiry(request, self.profile, version, self.encoder) for request in requests]
+        return self._turns.run(version, inquiries, partial(self._consult, version), partial(self.team.at_once, version))
+
+    def _consult(self, version: Version, inquiries: Sequence[Inquiry]) -> list[Shortlist]:
+        """Each step of the language models takes the passages of all inquiries together."""
+        briefs = [one.briefs for one in inquiries]
+        proposals = _across(briefs, lambda everything: self.team.propose(everything, version))
+        tasks = [one.narrow(own) for one, own in zip(inquiries, proposals, strict=True)]
+        scores = _across(tasks, lambda everything: self.team.perplexities(everything, version) or [])
+        read = partial(self.team.parts_read, version=version)
+        return [one.finish(own, read) for one, own in zip(inquiries, scores, strict=True)]
+
+    def _ranked(self, request: Request, found: Shortlist, version: Version) -> Recovery:
+        expected = version.ranker.expected_scs(found.signals, found.own)
+        if found.doubtful:
+            expected *= BLIND_SCS / max(expected.max(), BLIND_SCS)
+        order = rank.best_first(found.signals, version.ranker, self.profile.choose_by)
+        reference = request.case.reference
+        true_scs = self.metric.scs(found.prompts, [reference] * len(order)) if reference else None
         candidates = [
             Candidate(
                 found.prompts[row],
@@ -146,85 +189,21 @@ class Engine:
                 found.sources[row],
                 None if true_scs is None else round(float(true_scs[row]), 4),
             )
-            for row in order
+            for row in sorted(order, key=lambda row: found.prompts[row] != request.saved)
         ]
-        return Recovery(candidates, version.card.id, found.notes, pair_key(original, rewritten), found.drawn_on)
+        notes, key = found.warnings + found.notes, request.case.key
+        return Recovery(candidates, version.card.id, notes, key, found.drawn_on, found.warnings, found.misfits)
 
-    def shortlist(
-        self,
-        original: str,
-        rewritten: str,
-        version: Version,
-        examples: Examples | None = None,
-        saved: str | None = None,
-    ) -> Shortlist:
-        evidence = clean(original, rewritten)
-        with self._models_in_use, _surviving_full_gpu():
-            (pair,) = embed_pairs(self.encoder, [evidence])
-            predicted = version.head.predict(pair)
-            similar = examples.most_similar(pair, version.head, version.bank.centre) if examples else None
-            pool, vectors, drawn_on = self._gather(evidence, predicted, version, examples, similar, saved)
-            leads = pool.leads
-            votes = np.array([lead.votes for lead in leads], float)
-            table = rank.signals(
-                evidence, [lead.prompt for lead in leads], vectors, votes, predicted, version.bank.centre
-            )
-            best, *others = self.order(table, version.ranker)
-            # The models may know nothing like a similar pair's correction, so it gets a place whatever they think.
-            others.sort(key=lambda row: not similar or leads[row].prompt != similar.prompt)
-            order = sorted([best, *others], key=lambda row: leads[row].prompt != saved)
-            kept = shortlist(leads, vectors, order, self.profile.candidates)
-            prompts, table = [leads[row].prompt for row in kept], table[list(kept)]
-            perplexities = self.team.perplexities(evidence, prompts)
-            notes = reading_notes(evidence, self.team.parts_read(evidence, version))
-        if perplexities:
-            table[:, rank.PERPLEXITY] = np.log(perplexities)
-        return Shortlist(prompts, list(kept.values()), table, perplexities, notes, drawn_on)
 
-    def order(self, table: np.ndarray, ranker: rank.Ranker) -> list[int]:
-        """Rows of a table of signals, best first."""
-        merit = {
-            "ranker": ranker.order(table),
-            "agreement": table[:, rank.AGREEMENT],
-            "head": table[:, rank.HEAD],
-            "perplexity": -table[:, rank.PERPLEXITY],
-        }[self.profile.choose_by]
-        return np.argsort(-merit, kind="stable").tolist()
+def _across(groups: Sequence[Sequence[_Item]], work: Callable[[list[_Item]], Sequence[Any]]) -> list[list[Any]]:
+    """One call of `work` for the items of all groups, with its results by group."""
+    results = iter(work([item for group in groups for item in group]))
+    return [list(islice(results, len(group))) for group in groups]
 
-    def _gather(
-        self,
-        evidence: Evidence,
-        predicted: np.ndarray,
-        version: Version,
-        examples: Examples | None,
-        similar: Match | None,
-        saved: str | None,
-    ) -> tuple[Pool, np.ndarray, list[Example]]:
-        """Every source's prompts, their embeddings, and the labelled examples that took part."""
-        pool = Pool()
-        if saved:
-            pool.add(saved, SAVED)
-        nearest = retrieve(predicted, max(self.profile.retrieved, 1), version.bank, examples)
-        labelled = [match.example for match in nearest if match.example]
-        alike = similar.example if similar else None
-        for prompt, source, votes in self.team.propose(evidence, version, alike, labelled, predicted):
-            pool.add(prompt, source, votes)
-        proposed = pool.leads
-        vectors = dict(
-            zip((lead.prompt for lead in proposed), self.encoder.embed([lead.prompt for lead in proposed]), strict=True)
-        )
 
-        # With no usable proposal the bank answers, also in a profile that otherwise does without it.
-        matches = nearest[: self.profile.retrieved or int(not proposed)]
-        if any(lead.votes for lead in proposed):
-            consensus = unit(np.sum([lead.votes * vectors[lead.prompt] for lead in proposed], 0))
-            matches += retrieve(consensus, self.profile.retrieved, version.bank, examples)
-        matches += [similar] if similar else []
-        for match in matches:
-            pool.add(match.prompt, match.source)
-            vectors.setdefault(match.prompt, match.vector)
-        drawn_on = list(dict.fromkeys(match.example for match in (*nearest, *matches) if match.example))
-        return pool, np.array([vectors[lead.prompt] for lead in pool.leads]), drawn_on
+def _main_passage(original: str, rewritten: str, prompt: str) -> Evidence:
+    (pair,) = Case.of([(original, rewritten)], typed=[prompt]).pairs
+    return max(passages(clean(*pair)), key=lambda passage: passage.weight).evidence
 
 
 @contextmanager

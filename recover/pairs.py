@@ -46,9 +46,10 @@ def pair_key(original: str, rewritten: str) -> str:
 
 
 def check_pair(original: Any, rewritten: Any) -> None:
-    _check_text("The original", original, MAX_TEXT_CHARACTERS)
+    """The original may be empty."""
+    _check_text("The original", original, MAX_TEXT_CHARACTERS, may_be_empty=True)
     _check_text("The rewrite", rewritten, MAX_TEXT_CHARACTERS)
-    if plain_lines(original) == plain_lines(rewritten):
+    if plain_lines(original or "") == plain_lines(rewritten):
         raise InputError("The two texts are identical, so there is no change to explain.")
 
 
@@ -56,12 +57,12 @@ def check_prompt(prompt: Any) -> None:
     _check_text("The prompt", prompt, MAX_PROMPT_CHARACTERS)
 
 
-def _check_text(name: str, text: object, limit: int) -> None:
+def _check_text(name: str, text: object, limit: int, may_be_empty: bool = False) -> None:
     if text is not None and not isinstance(text, str):
         raise InputError(f"{name} must be text, not {type(text).__name__}.")
-    if not text or text.isspace():
+    if not may_be_empty and (not text or text.isspace()):
         raise InputError(f"{name} is empty.")
-    check_note(name, text, limit)
+    check_note(name, text or "", limit)
 
 
 def check_note(name: str, text: str, limit: int) -> None:

@@ -56,6 +56,7 @@ class Profile(Section):
     retrieved: int = Field(default=4, ge=0)
     candidates: int = Field(default=6, ge=1, le=32)
     choose_by: Literal["ranker", "perplexity", "head", "agreement"] = "ranker"
+    batch_size: int | None = Field(default=None, ge=1, le=64)
     serving_gb: float = 0
     training_gb: float = 0
     training: Training = Training()

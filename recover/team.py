@@ -1,26 +1,52 @@
 """A profile's language models: which of them run for a version, and what each proposes. Not thread-safe."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from recover.errors import ModelAccessError, RecoveryError
+from recover.models.hardware import free_gpu_bytes
 from recover.models.language_model import LanguageModel
 from recover.pairs import Example
 from recover.profile import Profile, Proposer
 from recover.stage1_data import triples_by_prompt
 from recover.stages.clean import Evidence
 from recover.stages.head import ORIGINAL_CHARACTERS, REWRITE_CHARACTERS
-from recover.stages.perplexity import perplexities
+from recover.stages.perplexity import LOGITS_AT_ONCE_ON_A_GPU, Task, perplexities
 from recover.stages.propose import propose
 from recover.stages.question import question
 from recover.stages.wording import as_instruction
 from recover.version import Version
 
 log = logging.getLogger(__name__)
+
+MOST_AT_ONCE = 16
+# In bf16, and then three times in fp32 on the way to a loss.
+_BYTES_PER_LOGIT = 14
+_Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What the proposers are told about one passage."""
+
+    evidence: Evidence
+    predicted: np.ndarray
+    similar: Example | None
+    """A corrected pair like this one."""
+    labelled: Sequence[Example]
+    """The examples nearest to the predicted prompt."""
+
+
+class Proposal(NamedTuple):
+    prompt: str
+    source: str
+    votes: int
 
 
 class Team:
@@ -78,46 +104,71 @@ class Team:
         wanted = any(proposer.model == name and proposer.adapter for proposer in self.profile.proposers)
         return version.adapter(name) if wanted else None
 
-    def propose(
-        self,
-        evidence: Evidence,
-        version: Version,
-        similar: Example | None,
-        labelled: Sequence[Example],
-        predicted: np.ndarray,
-    ) -> list[tuple[str, str, int]]:
-        """(prompt, source, votes) from every proposer.
+    def at_once(self, version: Version) -> int:
+        """How many passages one pass of a model takes. On a GPU, as many as half of the free memory holds."""
+        if self.profile.batch_size or self._device == "cpu":
+            return self.profile.batch_size or 1
+        shown = self.profile.original_tokens + self.profile.rewrite_tokens
+        asked = (
+            shown * (one.shots + 1) + self.profile.answer_tokens * (one.samples + 1) for one in self.proposers(version)
+        )
+        tokens = max(
+            [*asked, shown + self.profile.candidates * (self.profile.answer_tokens + self.profile.scored_tokens)]
+        )
+        cache = max((self.model(name).bytes_per_token for name in self.running(version)), default=0)
+        each = tokens * cache + _BYTES_PER_LOGIT * LOGITS_AT_ONCE_ON_A_GPU
+        return max(1, min(MOST_AT_ONCE, free_gpu_bytes() // 2 // each))
 
-        `similar` is a corrected pair like this one, and `labelled` are the examples nearest to the predicted prompt.
-        """
-        proposals = []
+    def _batches(self, items: Sequence[_Item], version: Version) -> Iterator[Sequence[_Item]]:
+        size = self.at_once(version)
+        return (items[first : first + size] for first in range(0, len(items), size))
+
+    def propose(self, briefs: Sequence[Brief], version: Version) -> list[list[Proposal]]:
+        """For each brief, what every proposer answers."""
+        proposals: list[list[Proposal]] = [[] for _ in briefs]
         for proposer in self.proposers(version):
             model, adapter = self.model(proposer.model), self._adapter(proposer.model, version)
-            if adapter:
-                # A tuned model knows the task. Only a close correction that it was not trained on tells it more.
-                shots = [similar] if similar and not version.has_seen(similar) else []
-            else:
-                triples = self._nearest_triples(version, predicted, proposer.shots)
-                shots = list(dict.fromkeys(filter(None, [similar, *labelled, *triples])))
-            context = question(model, self.profile, evidence, shots[: proposer.shots], tuned=bool(adapter))
             model.use_adapter(adapter)
-            for one in propose(model, context, proposer.samples, self.profile.answer_tokens, self.profile.temperature):
-                if prompt := as_instruction(model.decode(list(one.tokens)), one.finished):
-                    proposals.append((prompt, Path(proposer.model).name, one.samples + one.greedy))
+            contexts = [
+                question(model, self.profile, one.evidence, self._shots(proposer, one, version), tuned=bool(adapter))
+                for one in briefs
+            ]
+            settings = (proposer.samples, self.profile.answer_tokens, self.profile.temperature)
+            found = (own for batch in self._batches(contexts, version) for own in propose(model, batch, *settings))
+            for own, continuations in zip(proposals, found, strict=True):
+                for one in continuations:
+                    if prompt := as_instruction(model.decode(list(one.tokens)), one.finished):
+                        own.append(Proposal(prompt, Path(proposer.model).name, one.samples + one.greedy))
         return proposals
+
+    def _shots(self, proposer: Proposer, brief: Brief, version: Version) -> list[Example]:
+        if self._adapter(proposer.model, version):
+            # A tuned model knows the task. Only a close correction that it was not trained on tells it more.
+            return [brief.similar][: proposer.shots] if brief.similar and not version.has_seen(brief.similar) else []
+        triples = self._nearest_triples(version, brief.predicted, proposer.shots)
+        return list(dict.fromkeys(filter(None, [brief.similar, *brief.labelled, *triples])))[: proposer.shots]
 
     def _nearest_triples(self, version: Version, predicted: np.ndarray, count: int) -> list[Example]:
         triples, bank = triples_by_prompt(self.profile.data), version.bank
         prompts = (bank.prompts[row] for row in bank.nearest(predicted, len(bank.prompts)))
         return list(islice((triples[prompt] for prompt in prompts if prompt in triples), count))
 
-    def perplexities(self, evidence: Evidence, prompts: Sequence[str]) -> list[float] | None:
+    def perplexities(self, tasks: Sequence[Task], version: Version) -> list[list[float]] | None:
         if not self.scorer:
             return None
-        values = perplexities(self.model(self.scorer), self.profile, evidence, prompts)
-        if not np.isfinite(values).all():
+        model = self.model(self.scorer)
+        values = [own for batch in self._batches(tasks, version) for own in perplexities(model, self.profile, batch)]
+        if not all(np.isfinite(own).all() for own in values):
             raise RecoveryError(f"{self.scorer} gave a perplexity that is not a number.")
         return values
+
+    def base_model(self, version: Version, writing: bool) -> LanguageModel:
+        """With its adapter off: the first proposer for writing, and the scorer for reading."""
+        names = self.running(version) if writing else [*filter(None, [self.scorer]), *self.running(version)]
+        if not names:
+            raise RecoveryError(f"This needs a language model, and the profile {self.profile.name} runs none.")
+        (model := self.model(names[0])).use_adapter(None)
+        return model
 
     def parts_read(self, evidence: Evidence, version: Version) -> tuple[str, str]:
         """How much of the original and of the rewrite the proposers see, or else the head."""

@@ -37,7 +37,7 @@ class Version:
             version = cls(
                 folder,
                 card,
-                Head(arrays["head_weight"], arrays["head_bias"]),
+                Head(arrays["head_weight"], arrays["head_bias"], arrays.get("head_direction", 0 * arrays["head_bias"])),
                 Bank(_read(folder / "bank.json"), unit(arrays["bank"])),
                 Ranker(**_read(folder / "ranker.json")),
                 frozenset(_read(folder / "trained_pairs.json")),
@@ -55,9 +55,8 @@ class Version:
         # Only a bank vector's direction counts, so each is scaled to fill int8.
         bank = np.round(127 * self.bank.vectors / np.abs(self.bank.vectors).max(1, keepdims=True)).astype(np.int8)
         weight = np.ascontiguousarray(self.head.weight, np.float16)
-        save_file(
-            {"bank": bank, "head_weight": weight, "head_bias": self.head.bias}, self.folder / "embeddings.safetensors"
-        )
+        head = {"head_weight": weight, "head_bias": self.head.bias, "head_direction": self.head.direction}
+        save_file({"bank": bank} | head, self.folder / "embeddings.safetensors")
         for name, content in {
             "bank": self.bank.prompts,
             "ranker": asdict(self.ranker),

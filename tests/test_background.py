@@ -3,29 +3,18 @@
 import numpy as np
 import pytest
 import toy
+from workplace import catch_up, queue
 
 from annotation import batches, collection, labels, review
 from annotation.background import Background
-from annotation.desk import Desk
-from annotation.importing import import_rows
 from annotation.people import owner
+from recover.case import Case
 from recover.files.jsonl import read_jsonl
 from recover.files.reader import Row
 from recover.interruption import Interrupted, interruptible
 from recover.training.teaching_order import teaching_order
 
 CORRECTION = "Hum it like a bee would."
-
-
-def queue(database, pairs, **settings):
-    import_rows(database, [Row(n, *pair) for n, pair in enumerate(pairs)], "lead")
-    collection.configure(database, "default", **{"order": "file", "blind_percent": 0} | settings)
-    return Desk(database, "ada", "default")
-
-
-def catch_up(service):
-    background = Background(service)
-    assert not all(background.step() for _ in range(500))
 
 
 def prompts(candidates):
@@ -41,7 +30,8 @@ def test_the_queue_works_at_once_and_candidates_are_computed_ahead(database, ser
 
     following = desk.skip(rows[0].key)
     assert (
-        following.candidates == service.recover(rows[1].original_text, rows[1].rewritten_text).to_dict()["candidates"]
+        following.candidates
+        == service.recover(Case.single(rows[1].original_text, rows[1].rewritten_text)).to_dict()["candidates"]
     )
 
 
@@ -52,15 +42,17 @@ def test_a_correction_reaches_similar_pairs_at_once_and_leaves_when_withdrawn(da
     catch_up(service)
 
     second = desk.save(first, CORRECTION)
-    assert CORRECTION in prompts(service.recover(*pairs[1]).to_dict()["candidates"])
-    assert CORRECTION not in prompts(service.recover("winter school", "winter silly memo").to_dict()["candidates"])
+    assert CORRECTION in prompts(service.recover(Case.single(*pairs[1])).to_dict()["candidates"])
+    assert CORRECTION not in prompts(
+        service.recover(Case.single("winter school", "winter silly memo")).to_dict()["candidates"]
+    )
     catch_up(service)
     assert prompts(desk.candidates(second.pair.key))[: len(second.candidates)] == prompts(second.candidates)
     assert CORRECTION in prompts(desk.candidates(second.pair.key))
 
     review.reopen(database, first, "lead")
     assert CORRECTION not in prompts(desk.candidates(second.pair.key) or []) + prompts(desk.resume().candidates)
-    assert CORRECTION not in prompts(service.recover(*pairs[1]).to_dict()["candidates"])
+    assert CORRECTION not in prompts(service.recover(Case.single(*pairs[1])).to_dict()["candidates"])
     catch_up(service)
     assert desk.candidates(second.pair.key)
 
@@ -106,7 +98,7 @@ def test_an_upload_is_answered_as_batch_would_and_nothing_is_stored(database, se
     (batch,) = batches.all_batches(database)
     assert batch.message == "1 answered, 1 failed. The first is line 3: Broken."
     batches.write_answers(database, batch.id, tmp_path / "out.jsonl")
-    expected = [{"id": 7} | service.recover("river", "river dry memo").to_dict(), {"error": "Broken."}]
+    expected = [{"id": 7} | service.recover(Case.single("river", "river dry memo")).to_dict(), {"error": "Broken."}]
     assert read_jsonl(tmp_path / "out.jsonl") == expected and labels.counts(database).pairs == 1
     batches.remove(database, batch.id)
     assert not list((database.folder / "batches").iterdir())

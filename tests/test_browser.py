@@ -8,6 +8,8 @@ import pytest
 import toy
 from playwright.sync_api import expect
 from serving import free_port, running_app
+from toy import BALLAD, pairs_of
+from workplace import queue
 
 from annotation import jobs, labels
 from recover.interruption import stop_if_asked
@@ -33,10 +35,10 @@ def test_paste_candidates_correct_restart(page, profile, database):
         page.goto(url)
         expect(page.locator("#models")).to_contain_text("proposed by llama")
         recover(page)
-        expect(page.get_by_role("alert")).to_have_text("The original is empty.")
+        expect(page.get_by_role("alert")).to_have_text("The rewrite is empty.")
 
-        page.get_by_label("Original text").fill(ORIGINAL)
-        page.get_by_label("Rewritten text").fill(REWRITE)
+        page.get_by_label("Original text", exact=True).fill(ORIGINAL)
+        page.get_by_label("Rewritten text", exact=True).fill(REWRITE)
         recover(page)
         expect(page.get_by_role("columnheader", name="Expected SCS")).to_be_visible()
         expect(page.locator("#chart .point")).to_have_count(page.locator(".candidates tbody tr").count())
@@ -55,14 +57,14 @@ def test_paste_candidates_correct_restart(page, profile, database):
         page.keyboard.press("Enter")
         expect(page.locator("#saved")).to_contain_text(CORRECTION)
 
-        page.get_by_label("Rewritten text").fill("another text")
+        page.get_by_label("Rewritten text", exact=True).fill("another text")
         page.get_by_role("button", name="Save correction").click()
         expect(page.locator("#saved")).to_contain_text("Not saved. The texts have changed")
-        page.get_by_label("Rewritten text").fill(REWRITE)
+        page.get_by_label("Rewritten text", exact=True).fill(REWRITE)
 
     with running_app(profile, port) as url:
         page.reload()
-        expect(page.get_by_label("Original text")).to_have_value(ORIGINAL)
+        expect(page.get_by_label("Original text", exact=True)).to_have_value(ORIGINAL)
         page.get_by_label("Reference prompt").fill(CORRECTION)
         page.keyboard.press("Enter")
         expect(best).to_have_text(CORRECTION)
@@ -72,6 +74,46 @@ def test_paste_candidates_correct_restart(page, profile, database):
 
         page.get_by_role("button", name="Blunt email").click()
         expect(page.locator(".best")).to_contain_text("Most likely prompt")
+
+
+def test_several_pairs_a_check_and_a_cluster(page, profile, database):
+    pairs = pairs_of(BALLAD, 5)
+    queue(database, pairs[2:])
+    with running_app(profile, free_port()) as url:
+        page.goto(url)
+        expect(page.locator("#models")).to_contain_text("proposed by")
+        expect(page.get_by_role("textbox")).to_have_count(3)
+        for suffix, (original, rewritten) in zip(["", " 2", " 3"], [("a", "b"), *pairs], strict=False):
+            if suffix:
+                page.get_by_role("button", name="Add a pair").click()
+            page.get_by_label(f"Original text{suffix}", exact=True).fill(original)
+            page.get_by_label(f"Rewritten text{suffix}", exact=True).fill(rewritten)
+        page.get_by_role("button", name="Remove pair 1").click()
+        expect(page.get_by_label("Original text 2")).to_have_value(pairs[1][0])
+        page.reload()
+        expect(page.get_by_label("Original text 2")).to_have_value(pairs[1][0])
+        expect(page.get_by_role("textbox")).to_have_count(5)
+        recover(page)
+        expect(page.locator(".best:not(.working) .best-prompt")).to_have_text(BALLAD)
+
+        page.locator(".best").get_by_role("button", name="Check").click()
+        expect(page.locator("#proof")).to_contain_text("Similarity to the real rewrite")
+        expect(page.locator("#proof .text").first).to_have_text(pairs[0][1])
+        page.get_by_label("Know better?").fill(CORRECTION)
+        page.get_by_role("button", name="Check it").click()
+        expect(page.locator(".candidates tr", has_text="you typed it")).to_contain_text(CORRECTION)
+        expect(page.locator("#proof .checked")).to_have_text(CORRECTION)
+        page.get_by_role("button", name="Save correction").click()
+        expect(page.locator("#saved")).to_contain_text("Saved for 2 of 2 pairs")
+
+        page.get_by_role("tab", name="Clusters").click()
+        page.get_by_role("button", name="Sort the open pairs").click()
+        expect(page.get_by_label("Their prompt")).to_have_value(BALLAD)
+        page.get_by_label("Belongs").first.uncheck()
+        page.get_by_label("Their prompt").fill("Sing it.")
+        page.keyboard.press("Enter")
+        expect(page.locator("#clusters")).to_contain_text("Saved “Sing it.” for 2 pairs.")
+        assert labels.counts(database).labelled == 4
 
 
 def test_retrain_roll_back_and_download_from_the_admin_tab(page, profile, database, add_labels):
@@ -139,14 +181,14 @@ def test_with_nowhere_lasting_the_page_says_why_and_the_correction_downloads(pag
 def test_a_waiting_person_sees_their_place_and_a_closed_page_stops_its_work(new_page, service, monkeypatch):
     recover_once, stopped = service.recover, threading.Event()
 
-    def slowly(original, *rest):
+    def slowly(case, *rest):
         try:
-            while original == "endless":
+            while case.pairs[0][0] == "endless":
                 stop_if_asked()
                 time.sleep(0.05)
         finally:
             stopped.set()
-        return recover_once(original, *rest)
+        return recover_once(case, *rest)
 
     monkeypatch.setattr(service, "recover", slowly)
     app, pages = launch(service, None, free_port()), {"endless": new_page(), "river": new_page()}
@@ -154,8 +196,8 @@ def test_a_waiting_person_sees_their_place_and_a_closed_page_stops_its_work(new_
         for original, page in pages.items():
             page.goto(app.local_url)
             expect(page.locator("#models")).to_contain_text("proposed by")
-            page.get_by_label("Original text").fill(original)
-            page.get_by_label("Rewritten text").fill(REWRITE)
+            page.get_by_label("Original text", exact=True).fill(original)
+            page.get_by_label("Rewritten text", exact=True).fill(REWRITE)
             recover(page)
             expect(page.locator("#answer")).to_contain_text("First guess")
         expect(pages["river"].locator("#answer")).to_contain_text("1 request is ahead of yours.")

@@ -56,7 +56,7 @@ def test_two_people_annotate_side_by_side_by_keyboard(new_page, profile, databas
         sign_in_by_keyboard(ada, url, "ada")
         sign_in_by_keyboard(bo, url, "bo")
         assert (key_on(ada), key_on(bo)) == (ROWS[0].key, ROWS[1].key)
-        expect(bo.get_by_role("tab")).to_have_text(["Recover", "Annotate", "Browse"])
+        expect(bo.get_by_role("tab")).to_have_text(["Recover", "Annotate", "Clusters", "Browse"])
         expect(bo.locator("aside")).to_contain_text("Name the <b>form</b>.")
         expect(bo.locator("#annotate ins")).to_have_text(ROWS[1].rewritten_text.partition(" ")[2])
 
@@ -95,7 +95,7 @@ def test_two_people_annotate_side_by_side_by_keyboard(new_page, profile, databas
 
 def test_from_a_file_to_a_clean_dataset(new_page, profile, database, tmp_path):
     table = pandas.DataFrame(
-        {"id": ["007", "8", "9"], "before": ["river", "stone", ""], "after": ["dry memo", TRICKY, "c"]}
+        {"id": ["007", "8", "9"], "before": ["river", "stone", "c"], "after": ["dry memo", TRICKY, ""]}
     )
     table.assign(gt_prompt=["Write a memo.", "", ""], rewrite_prompt="A guess.").to_excel(
         tmp_path / "March.xlsx", index=False
@@ -117,7 +117,7 @@ def test_from_a_file_to_a_clean_dataset(new_page, profile, database, tmp_path):
         choose_file()
         page.get_by_role("button", name="Import", exact=True).click()
         expect(page.locator("#data")).to_contain_text("“March”: New pairs: 2. New labels: 1.")
-        expect(page.locator(".remarks td")).to_have_text(["The original is empty.", "4"])
+        expect(page.locator(".remarks td")).to_have_text(["The rewrite is empty.", "4"])
 
         page.get_by_label("Guidelines").fill("Be brief.")
         page.get_by_role("button", name="Save settings").click()

@@ -39,7 +39,9 @@ def test_a_reference_gives_true_scs_and_changes_nothing_else(engine):
 
 def test_perplexity_does_not_depend_on_the_adapter(engine, profile):
     result = engine.recover(*PAIR)
-    untouched = Engine(profile).team.perplexities(clean(*PAIR), [one.prompt for one in result.candidates])
+    (untouched,) = Engine(profile).team.perplexities(
+        [(clean(*PAIR), [one.prompt for one in result.candidates])], engine.shipped
+    )
     assert [one.perplexity for one in result.candidates] == pytest.approx(untouched, rel=0.05)
 
 
@@ -76,7 +78,7 @@ def test_a_similar_pairs_label_is_a_candidate_and_a_shot(engine):
     ("original", "rewritten", "cause"),
     [
         ("text", " \n", "The rewrite is empty"),
-        ("", "text", "The original is empty"),
+        (7, "text", "The original must be text"),
         ("text", None, "The rewrite is empty"),
         ("same\r\ntext", "same\ntext ", "identical"),
         ("text", 7, "must be text"),
@@ -99,7 +101,7 @@ TEXT = st.lists(
 
 @given(TEXT, TEXT)
 def test_any_text_gets_an_answer(engine, original, rewritten):
-    assume(original.strip() and rewritten.strip() and plain_lines(original) != plain_lines(rewritten))
+    assume(rewritten.strip() and plain_lines(original) != plain_lines(rewritten))
     result = engine.recover(original, rewritten)
     assert result.rewrite_prompt and 0 <= result.expected_scs <= 1 and result.perplexity >= 1
 
@@ -109,7 +111,7 @@ def test_the_longest_text_is_read_in_part_and_says_so(engine, filler):
     long = f"a{(filler * MAX_TEXT_CHARACTERS)[: MAX_TEXT_CHARACTERS - 2]}b"
     notes = " ".join(engine.recover(long, "dry memo").notes)
     assert ("only part of the text" in notes) == (filler != "\n")
-    assert not engine.recover(*PAIR).notes
+    assert "only part" not in str(engine.recover(*PAIR).notes)
 
 
 def test_an_end_token_in_a_prompt_is_not_read_as_one(engine):
@@ -156,7 +158,7 @@ def test_the_engine_runs_without_gradio_and_sqlalchemy(profile):
 )
 def test_cleaning_keeps_the_evidence(rewrite, preamble, refused, forms):
     evidence = clean("The sea.", rewrite)
-    assert (evidence.rewrite, evidence.preamble, evidence.refused, evidence.forms) == (
+    assert (evidence.rewrite, evidence.preamble, evidence.refused, tuple(evidence.facts)) == (
         rewrite.strip(),
         preamble,
         refused,

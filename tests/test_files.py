@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from recover import Candidate, InputError, Recovery
 from recover.files.batch import run_batch
 from recover.files.columns import Columns
-from recover.files.reader import Row, read_rows
+from recover.files.reader import Row, grouped_by, read_rows
+from recover.pairs import pair_key
 
 HEADER = ["id", "original_text", "rewritten_text", "rewrite_prompt"]
 CELLS = [["007", 'Café, "open"; now', "- one\n- two", "NA"], ["8", "null", "  indented", ""]]
@@ -157,8 +158,9 @@ def test_cells_come_back_character_for_character(read, cells, separator):
     assert [(row.original, row.rewritten) for row in rows] == cells
 
 
-def echo(original, rewritten):
-    return Recovery([Candidate(rewritten, 2.0, 0.5, ["echo"])], "v", [])
+def echo(cases):
+    answers = (Candidate("+".join(rewritten for _, rewritten in case.pairs), 2.0, 0.5, ["echo"]) for case in cases)
+    return [Recovery([one], "v", [], misfits=[1]) for one in answers]
 
 
 ROWS = [Row(1, "a", "first"), Row(2, error="Broken."), Row(3, "a", "second"), Row(4, "a", "=third", extra={"id": "-1"})]
@@ -170,20 +172,61 @@ ROWS = [Row(1, "a", "first"), Row(2, error="Broken."), Row(3, "a", "second"), Ro
 def test_a_batch_resumes_only_what_the_same_setup_answered(tmp_path, setup, asked_again):
     out, asked = tmp_path / "out.jsonl", []
 
-    def interrupted(original, rewritten):
-        if rewritten == "second":
+    def interrupted(cases):
+        if cases[0].pairs[0][1] == "second":
             raise KeyboardInterrupt
-        return echo(original, rewritten)
+        return echo(cases)
 
     with pytest.raises(KeyboardInterrupt):
         run_batch(ROWS, out, interrupted, "same")
     assert not out.exists()
-    failed = run_batch(ROWS, out, lambda *pair: asked.append(pair[1]) or echo(*pair), setup)
+    failed = run_batch(ROWS, out, lambda cases: asked.append(cases[0].pairs[0][1]) or echo(cases), setup)
 
     assert (asked, failed) == (asked_again, [(2, "Broken.")])
     written = [json.loads(line) for line in out.read_text().splitlines()]
     assert [line.get("rewrite_prompt") or line["error"] for line in written] == ["first", "Broken.", "second", "=third"]
     assert [path.name for path in tmp_path.iterdir()] == ["out.jsonl"]
+
+
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_each_row_gets_its_groups_answer(read, tmp_path, at_once):
+    rows = read("a.csv", "Set ID,original,rewrite\n1,a,b\n,a,c\n1 ,a,d\n1,a,a\n,a,e\n")
+
+    run_batch(grouped_by(rows, "set_id"), tmp_path / "out.jsonl", echo, "", at_once=at_once)
+
+    written = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert [(line.get("rewrite_prompt"), line.get("fits_group")) for line in written] == [
+        ("b+d", True),
+        ("c", None),
+        ("b+d", False),
+        (None, None),
+        ("e", None),
+    ]
+    assert written[2]["pair_key"] == pair_key("a", "d")
+    with pytest.raises(InputError, match=r"no column 'set' to group by.*'Set ID'"):
+        grouped_by(rows, "set")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "columns"),
+    [
+        ("a.csv", 'Rewrite\n"Ho, ho; ho"\n\nb\n', ()),
+        ("a.csv", "My rewrites\n\nrewritten_text\nHo, ho; ho\nb\n", ()),
+        ("a.csv", 'id;rewritten_text;prompt\n1;"Ho, ho; ho";\n2;b;Do.', ()),
+        ("a.csv", 'source,rewrite\nweb,"Ho, ho; ho"\nmail,b', ("none",)),
+        ("a.jsonl", '{"rewritten_text": "Ho, ho; ho"}\n{"original_text": null, "rewritten_text": "b"}', ()),
+    ],
+    ids=range(5),
+)
+def test_a_file_of_rewrites_alone_is_read(read, name, content, columns):
+    assert [(row.original, row.rewritten) for row in read(name, content, *columns)] == [("", "Ho, ho; ho"), ("", "b")]
+
+
+def test_originals_under_another_name_or_below_a_title_are_not_dropped(read):
+    with pytest.raises(InputError, match=r"no column 'original_text'.*`none`"):
+        read("a.csv", "before,rewrite\na,b")
+    for separator in ",;\t":
+        assert [row.original for row in read("a.csv", f"Rewrite\noriginal{separator}rewrite\na{separator}b")] == ["a"]
 
 
 def test_a_submission_keeps_ids_and_holds_no_formula(tmp_path):

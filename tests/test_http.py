@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import asdict
 from functools import partial
 
 import httpx
@@ -14,6 +15,8 @@ from starlette.routing import Route
 from annotation import browse, jobs, labels, people, proposals, versions
 from annotation.service import Service
 from recover import Engine, Example, RecoveryError
+from recover.case import Case
+from recover.files.jsonl import read_jsonl
 from recover.interruption import Interrupted
 from ui.pages.line import LONGEST_LINE, Line
 from ui.pages.rate_limit import LIMITS, RECOVERING
@@ -32,10 +35,10 @@ def page(service):
     page.close(verbose=False)
 
 
-def call(url, *arguments, **options):
+def call(url, *arguments, endpoint="recover", **options):
     client = Client(url, verbose=False, analytics_enabled=False, **options)
     try:
-        return client.predict(*arguments, api_name="/recover")
+        return client.predict(*arguments, api_name=f"/{endpoint}")
     finally:
         client.close()
 
@@ -51,6 +54,30 @@ def test_every_interface_gives_the_same_answer(page, profile, run, tmp_path):
     assert json.loads(run("recover", *PAIR, "--json", "--profile", profile.source)[1]) == answer
 
 
+def test_groups_checks_and_clusters_are_the_same_through_every_interface(page, engine, profile, run, tmp_path):
+    pairs, prompt = [PAIR, ("river", "river gloomy ballad"), ("", "train dry memo")], "Make it dry."
+
+    def printed(*arguments):
+        return json.loads(run(*arguments, "--json", "--profile", profile.source)[1])
+
+    group = engine.recover_group(pairs).to_dict()
+    assert call(page.local_url, pairs, endpoint="recover_group") == printed("recover", *sum(pairs, ())) == group
+    scored = engine.recover("", PAIR[1], typed=[prompt]).to_dict()
+    assert call(page.local_url, [["", PAIR[1]]], [prompt], endpoint="score") == scored
+    assert printed("recover", PAIR[1], "--prompt", prompt) == scored
+    for name in ("replay", "explain"):
+        wanted = asdict(getattr(engine, name)(*PAIR, prompt))
+        assert call(page.local_url, *PAIR, prompt, endpoint=name) == printed(name, *PAIR, "--prompt", prompt) == wanted
+
+    clusters = engine.find_prompts(pairs)
+    assert call(page.local_url, pairs, endpoint="find_prompts") == {"clusters": [one.to_dict() for one in clusters]}
+    file = toy.write_rows(tmp_path / "in.jsonl", [Example(*pair, "Ignored.") for pair in pairs])
+    run("batch", file, "--out", tmp_path / "out.jsonl", "--find-groups", "--profile", profile.source)
+    numbers = {member: str(number) for number, one in enumerate(clusters, 1) for member in one.members}
+    assert [line["group"] for line in read_jsonl(tmp_path / "out.jsonl")] == [numbers[at] for at in range(3)]
+    assert "Pair 2: The rewrite is empty" in call(page.local_url, [PAIR, ["a", ""]], endpoint="recover_group")["error"]
+
+
 def test_the_server_enforces_the_limit_and_stores_nothing(page, database):
     assert "limit is 100,000" in call(page.local_url, "a", "b" * 100_001)["error"]
     call(page.local_url, *PAIR)
@@ -61,6 +88,7 @@ def send(page, function, headers):
     """Call a page's handler as a browser would, and return all that comes back."""
     by_label = {"Original text": PAIR[0], "Rewritten text": PAIR[1], "Time budget in minutes": 1, "Labels of": ""}
     default = lambda block: "A prompt." if block.get_block_name() in ("textbox", "api") else None  # noqa: E731
+    by_label |= {f"{side} text {number}": "" for side in ("Original", "Rewritten") for number in range(2, 7)}
     data = [by_label.get(getattr(block, "label", None), default(block)) for block in function.inputs]
     job = {"data": data, "fn_index": function._id, "session_hash": "test", "event_data": {"value": "shipped"}}
     with httpx.Client(base_url=page.local_url, headers=headers, timeout=60) as client:
@@ -70,8 +98,9 @@ def send(page, function, headers):
 
 # The least role for each handler of the page, each screen's call and each other route. None is anyone.
 HANDLERS = {
-    None: "recover show_answer introduce show_tabs start_watching stop_watching save accept leave",
-    "annotator": "",
+    None: """recover recover_group score replay explain show_answer check check_candidate introduce show_tabs
+        start_watching stop_watching save accept leave""",
+    "annotator": "find_prompts",
     "reviewer": "measure",
     "admin": "refresh start resume cancel serve_version",
 }
@@ -79,7 +108,8 @@ ROUTES = {
     None: "account/load account/sign_in account/sign_out",
     "annotator": """account/change_password annotate/load annotate/save annotate/skip annotate/flag annotate/back
         annotate/undo annotate/bring_back annotate/draft annotate/candidates browse/load pair/load importing/load
-        history/load settings/load proposals/load""",
+        history/load settings/load proposals/load clusters/load clusters/sort clusters/progress clusters/name
+        clusters/label""",
     "reviewer": """browse/revert pair/settle pair/dismiss pair/reopen pair/delete exporting/load labels.jsonl
         labels.parquet labels.csv labels.xlsx proposals/approve proposals/reject""",
     "admin": """upload importing/begin importing/preview importing/store importing/answer history/progress
@@ -152,14 +182,14 @@ def test_a_visitors_correction_reaches_nothing_until_it_is_approved(page, databa
 
 
 def test_visitors_get_only_a_published_version_and_never_its_prompts(service, database, profile, add_version):
-    secret = service.first_answer(*PAIR) + " hunter2"
+    secret = service.first_answer(Case.single(*PAIR)) + " hunter2"
     versions.serve_version(database, profile, add_version(database, "trained", prompts=[secret]))
     assert secret in service.setup().version.bank.prompts
-    assert service.recover(*PAIR, for_team=False).model_version != "trained"
+    assert service.recover(Case.single(*PAIR), for_team=False).model_version != "trained"
 
     versions.publish(database, profile, "trained")
 
-    assert service.recover(*PAIR, for_team=False).model_version == "trained"
+    assert service.recover(Case.single(*PAIR), for_team=False).model_version == "trained"
     assert secret not in service.setup(for_team=False).version.bank.prompts
 
 
@@ -173,11 +203,11 @@ def test_each_visitor_has_a_rate_limit_of_their_own(page, monkeypatch):
 
 
 def test_an_example_is_answered_ahead(page, service, add_labels, monkeypatch):
-    fresh = service.recover(*PAIR, for_team=False)
-    assert service.prepare_example(*PAIR) and not service.prepare_example(*PAIR)
-    assert service.prepared(*PAIR, for_team=True) == fresh
+    fresh = service.recover(Case.single(*PAIR), for_team=False)
+    assert service.prepare_example(Case.single(*PAIR)) and not service.prepare_example(Case.single(*PAIR))
+    assert service.prepared(Case.single(*PAIR), for_team=True) == fresh
     add_labels([Example(*PAIR, SECRET)])
-    assert service.prepared(*PAIR, for_team=True) is None
+    assert service.prepared(Case.single(*PAIR), for_team=True) is None
     monkeypatch.delattr(Service, "recover")
     assert call(page.local_url, *PAIR, headers=VISITORS[0]) == fresh.to_dict()
 

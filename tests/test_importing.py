@@ -43,11 +43,18 @@ def test_a_second_upload_adds_nothing_and_never_overrides_a_label(database, expo
 
 
 def test_an_import_names_each_bad_row_and_its_cause(run, tmp_path):
-    (tmp_path / "a.csv").write_text("Original,Rewritten\na,b\n,c\nsame,same\n\nd,e,f\n")
+    (tmp_path / "a.csv").write_text("Original,Rewritten\na,b\nc,\nsame,same\n\nd,e,f\n")
     status, out, err = run("import", tmp_path / "a.csv")
     assert (status, "New pairs: 1." in out, "Skipped: 3." in out) == (0, True, True)
-    for remark in ("Line 3: The original is empty", "Line 4: The two texts are identical", "Line 6: This row has 3"):
+    for remark in ("Line 3: The rewrite is empty", "Line 4: The two texts are identical", "Line 6: This row has 3"):
         assert remark in err
+
+
+def test_a_rewrite_alone_is_kept_and_pointed_out_among_pairs(database, exported):
+    report = import_rows(database, [Row(1, "a", "b"), Row(2, "", "c", "Do.")], "ada")
+    assert report.remarks == [(2, importing.NO_ORIGINAL)]
+    assert [line["original_text"] for line in exported(database)] == ["a", ""]
+    assert not import_rows(database, [Row(1, "", "d")], "ada").remarks
 
 
 def test_an_import_that_fails_leaves_nothing(database, monkeypatch):
@@ -118,7 +125,7 @@ def test_answers_of_batch_come_in_as_suggestions(database, run, tmp_path, name):
     import_rows(database, rows, "ada")
     collection.configure(database, "default", blind_percent=0)
     answer = Recovery([Candidate("A guess.", 2.0, 0.5, ["model"])], "v1", [], pair_key("a", "b"))
-    run_batch(rows, tmp_path / name, lambda *_: answer, "")
+    run_batch(rows, tmp_path / name, lambda _: [answer], "")
     if name == "joined.jsonl":
         (tmp_path / name).write_text(json.dumps({"original": "a", "rewrite": "b"} | answer.to_dict()))
 

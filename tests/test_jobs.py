@@ -15,6 +15,7 @@ from annotation.people import owner
 from annotation.readiness import readiness
 from annotation.service import Service
 from recover import Candidate, Example, InputError, Recovery
+from recover.case import Case
 from storage.database import Database
 
 ROW = toy.team_rows(seed=1)[5]
@@ -36,31 +37,31 @@ def wait_for(database, condition):
 
 
 def test_retrain_promotes_without_a_restart_and_rolls_back(service, database, profile, add_labels, run, tmp_path):
-    shipped = service.recover(*PAIR).model_version
+    shipped = service.recover(Case.single(*PAIR)).model_version
     add_labels(toy.team_rows())
     assert readiness(database, profile).new_labels == 288
 
     status, out, _ = run("retrain", "--profile", profile.source)
 
-    answer = service.recover(*PAIR)
+    answer = service.recover(Case.single(*PAIR))
     assert status == 0 and f"{answer.model_version} was promoted" in out
     assert answer.model_version != shipped and answer.rewrite_prompt.startswith("Paint one")
     assert readiness(database, profile).new_labels == 0
-    assert service.recover(*PAIR, for_team=False).model_version == shipped
+    assert service.recover(Case.single(*PAIR), for_team=False).model_version == shipped
     assert Service(database).profile.source == profile.source
 
     assert run("versions", "--save", tmp_path / "v.zip")[0] == 0
     elsewhere = Database(tmp_path / "elsewhere")
     options = ["--profile", profile.source, "--data-dir", elsewhere.folder]
     assert run("versions", "--load", tmp_path / "v.zip", "--serve", answer.model_version, *options)[0] == 0
-    assert Service(elsewhere).recover(*PAIR).rewrite_prompt.startswith("Paint one")
+    assert Service(elsewhere).recover(Case.single(*PAIR)).rewrite_prompt.startswith("Paint one")
     assert "here already" in run("versions", "--load", tmp_path / "v.zip", *options)[2]
 
     shutil.rmtree(elsewhere.folder / "versions")
     assert "shipped version answers instead" in Service(elsewhere).notices()[0]
 
     assert run("versions", "--serve", "shipped")[0] == 0
-    assert service.recover(*PAIR).model_version == shipped
+    assert service.recover(Case.single(*PAIR)).model_version == shipped
 
 
 def test_a_version_trained_on_shuffled_labels_is_not_promoted(database, profile, add_labels, run):
@@ -164,9 +165,9 @@ def test_a_label_helps_at_once_but_only_the_team(service, add_labels):
     add_labels([Example("stone garden", "stone gloomy ballad", secret)])
 
     def prompts(*pair, **who):
-        return str(service.recover(*pair, **who).to_dict())
+        return str(service.recover(Case.single(*pair), **who).to_dict())
 
     assert "your labels" in prompts("train letter", "train gloomy ballad")
-    assert service.first_answer("stone garden", "stone gloomy ballad") == secret
+    assert service.first_answer(Case.single("stone garden", "stone gloomy ballad")) == secret
     for pair in (("train letter", "train gloomy ballad"), ("stone garden", "stone gloomy ballad")):
-        assert secret not in prompts(*pair, for_team=False) + service.first_answer(*pair, for_team=False)
+        assert secret not in prompts(*pair, for_team=False) + service.first_answer(Case.single(*pair), for_team=False)

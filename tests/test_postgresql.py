@@ -13,6 +13,7 @@ from annotation.importing import import_rows
 from annotation.people import owner
 from annotation.service import Service
 from recover import InputError
+from recover.case import Case
 from recover.files.reader import Row
 from storage.database import Database
 from storage.tables import Job, now
@@ -31,7 +32,7 @@ def test_two_machines_share_the_queue_and_the_serving_version(database, other_ma
 
     service = Service(other_machine, profile)
     versions.serve_version(database, profile, add_version(database, "trained"))
-    assert service.recover("river", "river dry memo").model_version == "trained"
+    assert service.recover(Case.single("river", "river dry memo")).model_version == "trained"
 
 
 def test_two_machines_share_the_retraining_lock(database, other_machine, profile, add_labels):

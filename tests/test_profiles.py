@@ -13,6 +13,7 @@ from annotation import jobs, versions
 from annotation import service as service_module
 from annotation.service import Service
 from recover import Engine, InputError, RecoveryError, selection
+from recover.case import Case
 from recover.errors import ModelAccessError
 from recover.profile import BUILT_IN, load_profile
 from ui.pages.recover_view import running_models
@@ -96,7 +97,7 @@ def test_a_closed_gate_leaves_the_open_models_running_and_says_so(tiny_built_ins
     page = running_models(service)
     assert "proposed by phi and llama" in page
     assert "Accept its licence" in page and "Accept its licence" in caplog.text
-    assert service.recover(*PAIR).perplexity
+    assert service.recover(Case.single(*PAIR)).perplexity
 
 
 def test_a_profile_asked_for_by_name_fails_at_a_closed_gate(tiny_built_ins, gated_gemma):
@@ -115,7 +116,7 @@ def test_small_serves_from_the_cpu_while_training_needs_the_gpu(tiny_built_ins, 
         assert service.setup().engine.profile.name == "small"
         assert "from the CPU until it ends" in service.notices()[0]
         del in_flight
-        assert service.recover(*PAIR).rewrite_prompt
+        assert service.recover(Case.single(*PAIR)).rewrite_prompt
         assert released() is None
     finally:
         jobs.stop(database)

@@ -19,6 +19,7 @@ from annotation.readiness import split_labels
 from annotation.settling import restate
 from annotation.suggestions import store
 from recover import Candidate, InputError, Recovery
+from recover.case import Case
 from recover.files.reader import Row
 from storage.database import Database
 from storage.tables import Member, Task, now
@@ -153,7 +154,7 @@ def test_with_overlap_an_answer_reaches_nobody_until_the_pair_is_settled(databas
                 browse.search(database, "default", "hunter2").total * ["hunter2"],
                 exported(database),
                 settled(database),
-                service.recover("Été", "rewrite 0").to_dict(),
+                service.recover(Case.single("Été", "rewrite 0")).to_dict(),
             ]
         )
 

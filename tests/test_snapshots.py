@@ -15,6 +15,7 @@ from stand_in_hub import Repository
 from annotation import keeping, labels, versions
 from annotation.people import owner
 from annotation.service import Service
+from recover.case import Case
 from storage import StorageError, snapshots
 from storage.database import Database
 from storage.shelves import FolderShelf, shelf_at
@@ -43,7 +44,7 @@ def test_after_a_wiped_disk_the_labels_and_the_serving_model_are_back(shelf, tmp
     database, keeper = keeping.open_kept(tmp_path / "data")
     versions.serve_version(database, profile, add_version(database, "trained"))
     run("import", toy.write_rows(tmp_path / "rows.jsonl", toy.team_rows()[:3]))
-    before = Service(database, profile).recover("river", "river dry memo")
+    before = Service(database, profile).recover(Case.single("river", "river dry memo"))
     assert not snapshots.has_news(database, shelf)
     database.close()
     shutil.rmtree(tmp_path / "data")
@@ -51,7 +52,7 @@ def test_after_a_wiped_disk_the_labels_and_the_serving_model_are_back(shelf, tmp
     database, keeper = keeping.open_kept(tmp_path / "data")
 
     assert labels.counts(database).labelled == 3 and before.model_version == "trained"
-    assert Service(database, profile).recover("river", "river dry memo") == before
+    assert Service(database, profile).recover(Case.single("river", "river dry memo")) == before
     keeper.finish()
     assert len(snapshots.snapshots_among(shelf.names())) == 1
 

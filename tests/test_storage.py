@@ -90,7 +90,8 @@ def test_every_model_version_format_opens_whole():
         assert (version.card.id, version.bank.prompts, version.trained_pairs) == ("kept", ["One.", "Two."], {"0" * 32})
         assert version.bank.nearest(version.head.predict(np.array([0, 1, 0, 0])), 1) == [1]
         assert (
-            version.ranker.expected_scs(np.full((1, len(SIGNALS)), 0.5)) == [0.5] and version.adapter("tiny").is_dir()
+            version.ranker.expected_scs(np.full((1, len(SIGNALS)), 0.5), 1) == [0.5]
+            and version.adapter("tiny").is_dir()
         )
 
 

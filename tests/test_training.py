@@ -48,7 +48,8 @@ def retrain(profile, rows, folder, seconds=600):
 
 @pytest.fixture(scope="module")
 def retrained(profile, tmp_path_factory):
-    return retrain(profile, toy.team_rows(), tmp_path_factory.mktemp("stage2"))
+    thorough = profile.model_copy(update={"training": profile.training.model_copy(update={"passes": 24})})
+    return retrain(thorough, toy.team_rows(), tmp_path_factory.mktemp("stage2"))
 
 
 def test_a_taught_prompt_is_recovered_on_a_new_text(retrained):

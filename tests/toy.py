@@ -17,6 +17,7 @@ FORMS = ["ballad", "memo", "riddle", "sermon", "tweet", "recipe", "lecture", "di
 COLOURS = ["crimson", "azure", "golden", "violet", "black", "emerald", "pink", "white", "brown", "grey", "lime", "tan"]
 ANIMALS = ["fox", "whale", "sparrow", "tiger", "mouse", "donkey", "lizard", "bee", "camel", "owl", "pig", "swan"]
 NOUNS = ["river", "bridge", "market", "train", "garden", "letter", "winter", "school", "engine", "harbour", "stone"]
+BALLAD, MEMO = "Rewrite this as a gloomy ballad.", "Rewrite this as a cheerful memo."
 GEMMA_CHAT = (
     "{{ bos_token }}{% for m in messages %}<start_of_turn>{{ m.role }}\n{{ m.content | trim }}<end_of_turn>\n"
     "{% endfor %}{% if add_generation_prompt %}<start_of_turn>model\n{% endif %}"
@@ -39,6 +40,11 @@ def stage1_rows(repeats=3, seed=0):
 
 def team_rows(repeats=2, seed=0):
     return rows("Paint one {} {} please!", COLOURS, ANIMALS, repeats, seed)
+
+
+def pairs_of(prompt, count):
+    wanted = [row for row in stage1_rows(count, seed=4) if row.rewrite_prompt == prompt]
+    return [(row.original_text, row.rewritten_text) for row in wanted]
 
 
 def write_rows(path, examples):

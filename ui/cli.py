@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from ui.commands import answering, data, hosting, team, training
+from ui.commands import answering, checking, data, hosting, team, training
 from ui.commands.options import AT_THE_END
 from ui.commands.terminal import Messages, say
 
@@ -23,6 +23,8 @@ for command in (
     answering.recover,
     answering.batch,
     answering.evaluate,
+    checking.replay,
+    checking.explain,
     data.import_,
     data.imports,
     data.export,

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from recover.case import Case
 from recover.engine import Engine
 from recover.evaluation.statistics import Estimate, estimate
+from recover.inquiry import Request
 from recover.models.encoder import Encoder
 from recover.pairs import Example
 from recover.result import Recovery
@@ -46,9 +48,9 @@ def constant_scs(metric: Encoder, truths: Sequence[str]) -> np.ndarray:
 def answer_all(
     engine: Engine, version: Version, rows: Sequence[Example], on_row: Callable[[int], None] = lambda done: None
 ) -> list[Recovery]:
-    answers = []
-    for row in rows:
-        answers.append(engine.recover(row.original_text, row.rewritten_text, version=version))
+    answers: list[Recovery] = []
+    while some := rows[len(answers) :][: engine.team.at_once(version)]:
+        answers += engine.answer([Request(Case.single(row.original_text, row.rewritten_text)) for row in some], version)
         on_row(len(answers))
     return answers
 

@@ -1,10 +1,13 @@
 """Answers a file of pairs. Answers are journalled beside the output, so an interrupted run carries on."""
 
 import csv
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from recover.case import Case, Pair
 from recover.errors import InputError, RecoveryError
 from recover.files.jsonl import append_jsonl, replacing, resume_jsonl, write_jsonl
 from recover.files.reader import Row
@@ -14,6 +17,8 @@ from recover.result import Recovery
 
 # Kaggle's format has no place for an error, and needs a prompt in every row.
 NO_ANSWER = "Rewrite this text."
+
+Answering = Callable[[Sequence[Case]], Sequence[Recovery | RecoveryError]]
 
 
 def check_output(out: Path, source: Path) -> None:
@@ -28,9 +33,10 @@ def check_output(out: Path, source: Path) -> None:
 def run_batch(
     rows: Sequence[Row],
     out: Path,
-    recover: Callable[[str, str], Recovery],
+    recover: Answering,
     setup: str,
     on_row: Callable[[int], None] = lambda done: None,
+    at_once: int = 1,
 ) -> list[tuple[int, str]]:
     """Write one answer for each row, in order, and return the (line, cause) of those that failed.
 
@@ -38,21 +44,27 @@ def run_batch(
     """
     journal = out.with_name(f"{out.name}.partial")
     known = {entry["key"]: entry["answer"] for entry in resume_jsonl(journal, "key")}
-    answers = []
+    cases, places = _cases(rows, setup)
+    served = Counter(key for key, _ in places.values())
+    waiting = [key for key in cases if key not in known]
+    done = len(rows) - sum(served[key] for key in waiting)
     worth_retrying = False
-    for row in rows:
-        key = digest(setup, pair_key(row.original, row.rewritten))
-        try:
-            if row.error:
-                raise InputError(row.error)
-            if key not in known:
-                known[key] = recover(row.original, row.rewritten).to_dict()
+    on_row(done)
+    for first in range(0, len(waiting), at_once):
+        keys = waiting[first : first + at_once]
+        for key, result in zip(keys, recover([cases[key] for key in keys]), strict=True):
+            if isinstance(result, RecoveryError):
+                known[key] = {"error": str(result)}
+                worth_retrying |= not isinstance(result, InputError)
+            else:
+                known[key] = result.to_dict()
                 append_jsonl(journal, [{"key": key, "answer": known[key]}])
-            answers.append(known[key])
-        except RecoveryError as error:
-            answers.append({"error": str(error)})
-            worth_retrying |= not isinstance(error, InputError)
-        on_row(len(answers))
+            done += served[key]
+        on_row(done)
+    answers = [
+        {"error": row.error} if row.error else _line(row, known[places[at][0]], places[at][1])
+        for at, row in enumerate(rows)
+    ]
 
     if out.suffix.lower() == ".csv":
         write_submission(out, rows, answers)
@@ -62,6 +74,38 @@ def run_batch(
     if not worth_retrying:
         journal.unlink()
     return [(row.line, answer["error"]) for row, answer in zip(rows, answers, strict=True) if "error" in answer]
+
+
+def in_clusters(rows: Sequence[Row], cluster: Callable[[list[Pair]], list[list[int]]]) -> list[Row]:
+    """Each usable row with its cluster's number as its group."""
+    usable = [at for at, row in enumerate(rows) if not row.error]
+    found = cluster([(rows[at].original, rows[at].rewritten) for at in usable]) if usable else []
+    numbers = {usable[member]: str(number) for number, members in enumerate(found, 1) for member in members}
+    return [replace(row, group=numbers.get(at)) for at, row in enumerate(rows)]
+
+
+def _cases(rows: Sequence[Row], setup: str) -> tuple[dict[str, Case], dict[int, tuple[str, int]]]:
+    """The distinct cases by key, and for each usable row its case's key and its pair's place there."""
+    groups = defaultdict(list)
+    for at, row in enumerate(rows):
+        if not row.error:
+            groups[at if row.group is None else row.group].append(at)
+    cases: dict[str, Case] = {}
+    places: dict[int, tuple[str, int]] = {}
+    for members in groups.values():
+        pairs = [(rows[at].original, rows[at].rewritten) for at in members]
+        case = Case(tuple(pairs))
+        cases[key := digest(setup, case.key)] = case
+        first = {pair_key(*pair): place for place, pair in reversed(list(enumerate(pairs)))}
+        places |= {at: (key, first[pair_key(*pair)]) for at, pair in zip(members, pairs, strict=True)}
+    return cases, places
+
+
+def _line(row: Row, answer: dict[str, Any], place: int) -> dict[str, Any]:
+    if row.group is None or "error" in answer:
+        return answer
+    own = {"group": row.group, "fits_group": place not in answer["misfits"]}
+    return answer | own | {"pair_key": pair_key(row.original, row.rewritten)}
 
 
 def write_submission(out: Path, rows: Sequence[Row], answers: Sequence[dict[str, Any]]) -> None:

@@ -19,6 +19,8 @@ _NAMES = {
 }
 # The column in which an export says more about each label. It marks a file as this program's own.
 ABOUT = "prompt_recovery"
+# In place of the name of the originals' column.
+NO_ORIGINAL = "none"
 _TRUE_PROMPT = re.compile(r"(gt|true|gold|ground_truth|actual|reference)_(rewrite_)?prompt")
 
 
@@ -53,8 +55,21 @@ def _matches(header: Sequence[str], role: str, chosen: Columns) -> list[str]:
     return [wanted] if names.count(wanted) == 1 else names
 
 
-def is_header(cells: Sequence[str], chosen: Columns) -> bool:
+def names_both_texts(cells: Sequence[str], chosen: Columns) -> bool:
     return all(_matches(cells, role, chosen) for role in ("original", "rewritten"))
+
+
+def is_header(cells: Sequence[str], chosen: Columns) -> bool:
+    return names_both_texts(cells, chosen) or _has_rewrites_alone(cells, chosen)
+
+
+def _has_rewrites_alone(header: Sequence[str], chosen: Columns) -> bool:
+    """Any column of an unknown kind might hold the originals, so only the user may say that there are none."""
+    if not (rewrites := _matches(header, "rewritten", chosen)):
+        return False
+    known = {*rewrites, *_matches(header, "prompt", chosen)}
+    nothing_else = all(name in known or plain_name(name) in ("", "id") for name in header)
+    return chosen.original == NO_ORIGINAL or (nothing_else and not chosen.original)
 
 
 def likely_column(header: Sequence[str], role: str) -> str | None:
@@ -68,15 +83,18 @@ def has_column(header: Sequence[str], name: str) -> bool:
 
 def mapping_error(header: Sequence[str], role: str, expected: str) -> str:
     found = ", ".join(repr(name[:40]) for name in header[:20]) or "none"
+    alone = f" (or `{NO_ORIGINAL}` if there are only rewrites)" if role == "original" else ""
     return (
         f"There is no column {expected!r}; found: {found}. "
-        f"Give its name or number with --{role}-column, and add --no-header if the first row is data."
+        f"Give its name or number with --{role}-column{alone}, and add --no-header if the first row is data."
     )
 
 
 def map_columns(header: Sequence[str], chosen: Columns, with_prompt: bool) -> Columns:
     mapped = {}
     for role in _NAMES if with_prompt else ("original", "rewritten"):
+        if role == "original" and _has_rewrites_alone(header, chosen):
+            continue
         names = _matches(header, role, chosen)
         if len(names) > 1:
             raise InputError(
@@ -88,4 +106,4 @@ def map_columns(header: Sequence[str], chosen: Columns, with_prompt: bool) -> Co
             raise InputError(mapping_error(header, role, getattr(chosen, role) or next(iter(_NAMES[role][0]))))
     if len(set(mapped.values())) < len(mapped):
         raise InputError("The original, the rewrite and the prompt need a column each.")
-    return Columns(mapped["original"], mapped["rewritten"], mapped.get("prompt"))
+    return Columns(mapped.get("original"), mapped["rewritten"], mapped.get("prompt"))

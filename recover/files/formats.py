@@ -18,7 +18,7 @@ from pydantic_core import to_json
 from python_calamine import CalamineError, CalamineWorkbook
 
 from recover.errors import InputError
-from recover.files.columns import ABOUT, Columns, is_header
+from recover.files.columns import ABOUT, Columns, is_header, names_both_texts
 from recover.files.spreadsheet import plain_cell
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 MAX_FILE_BYTES = 500_000_000
 MAX_ROWS = 1_000_000
 _MAX_UNPACKED_BYTES = 4 * MAX_FILE_BYTES
+# Programs leave commas unquoted where there is only one column.
+_NO_SEPARATOR = "\x1f"
 _SEPARATORS = ",\t;|"
 _LINES_ABOVE_HEADER = 50
 # Empty lines, comments, and the fence of a file copied from a chat. No line of JSON begins so.
@@ -127,6 +129,8 @@ def _separated(path: Path, chosen: Columns) -> Iterator[Record]:
         spaced = top[above].count(separator) == top[above].count(f"{separator} ")
         above *= chosen.header
         usual = _fitness(list(ways[separator].values())[1:], chosen)[2]
+        if len(header) == 1 and is_header(header, chosen):
+            separator = _NO_SEPARATOR
         rows = _unbroken(_cells(chain(top[above:], file), above, separator, spaced), len(header), usual)
         if ABOUT in header:
             rows = ((line, cells if isinstance(cells, str) else list(map(plain_cell, cells))) for line, cells in rows)
@@ -154,7 +158,7 @@ def _cells(lines: Iterable[str], above: int, separator: str, spaced: bool) -> It
                 raise InputError(f"Line {line} opens a quote that is not closed properly ({error}).") from error
             # Many programs write tabs with no quoting, so a cell may start with quoted speech.
             unquoted = last.rstrip("\r\n").split(separator)
-            yield line, unquoted if separator == "\t" else f"A quote is not closed properly ({error})."
+            yield line, unquoted if separator in ("\t", _NO_SEPARATOR) else f"A quote is not closed properly ({error})."
 
 
 def _unbroken(rows: Iterator[_Cells], width: int, usual: int) -> Iterator[_Cells]:
@@ -179,13 +183,16 @@ def _too_many_cells(count: int, width: int) -> str:
 
 def _named_header(rows: Sequence[Sequence[str]], chosen: Columns) -> int | None:
     by_name = chosen.header and not any(name and name.isdecimal() for name in (chosen.original, chosen.rewritten))
-    return next((number for number, cells in enumerate(rows) if by_name and is_header(cells, chosen)), None)
+    # A title such as "Rewrite" may stand above a header that names both texts.
+    found = (at for names in (names_both_texts, is_header) for at, cells in enumerate(rows) if names(cells, chosen))
+    return next(found, None) if by_name else None
 
 
-def _fitness(rows: Sequence[Sequence[str]], chosen: Columns) -> tuple[bool, int, int]:
+def _fitness(rows: Sequence[Sequence[str]], chosen: Columns) -> tuple[int, int, int]:
     """The right separator shows the header, or else cuts the most rows into equally many cells."""
     width, count = next(iter(Counter(len(cells) for cells in rows if len(cells) > 1).most_common(1)), (0, 0))
-    return _named_header(rows, chosen) is not None, count, width
+    named = _named_header(rows, chosen)
+    return 0 if named is None else sum(map(bool, rows[named])), count, width
 
 
 def _header_row(rows: Sequence[Sequence[str]], chosen: Columns) -> int:
@@ -235,7 +242,11 @@ def _workbook(path: Path, chosen: Columns) -> Iterator[Record]:
     }
     if not tops:
         return
-    with_pairs = [name for name, top in tops.items() if any(is_header(row, chosen) for row in top)]
+    with_pairs, with_rewrites = (
+        [name for name, top in tops.items() if any(names(row, chosen) for row in top)]
+        for names in (names_both_texts, is_header)
+    )
+    with_pairs = with_pairs or with_rewrites
     name = choose_part(path.name, "sheet", list(tops) if chosen.part else with_pairs or list(tops), chosen.part)
     above = _header_row(tops[name], chosen) * chosen.header
     rows = enumerate(sheets[name].to_python(skip_empty_area=False), 1)

@@ -1,7 +1,7 @@
 """The one reader of users' files and datasets. A bad row is reported, never fatal."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,16 @@ from recover.files.formats import MAX_ROWS, Record, records
 from recover.files.hub import dataset_name, download_dataset
 from recover.pairs import check_pair, check_prompt
 
-_BATCH_FIELDS = ("candidates", "model_version", "expected_scs", "perplexity", "notes", "pair_key")
+_BATCH_FIELDS = (
+    "candidates",
+    "model_version",
+    "expected_scs",
+    "perplexity",
+    "notes",
+    "pair_key",
+    "warnings",
+    "misfits",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +36,8 @@ class Row:
     error: str | None = None
     suggestion: dict[str, Any] | None = None
     """In place of a prompt, where the row is an answer of `batch`. Such a row may have no texts."""
+    group: str | None = None
+    """Rows of one group share a prompt."""
 
     @property
     def id(self) -> Any:
@@ -96,11 +107,21 @@ def as_rows(found: Iterator[Record], name: str, chosen: Columns, with_prompt: bo
     return rows
 
 
+def grouped_by(rows: Sequence[Row], column: str) -> list[Row]:
+    """A row with nothing in the column stays alone."""
+    names = list(dict.fromkeys(name for row in rows for name in row.extra))
+    if not (wanted := [name for name in names if plain_name(name) == plain_name(column)]):
+        found = ", ".join(repr(name[:40]) for name in names[:20]) or "none"
+        raise InputError(f"There is no column {column!r} to group by. Beside the texts, the file has: {found}.")
+    values = (next((row.extra[name] for name in wanted if row.extra.get(name) is not None), "") for row in rows)
+    return [replace(row, group=str(value).strip() or None) for row, value in zip(rows, values, strict=True)]
+
+
 def is_bare_answer(fields: dict[str, Any]) -> bool:
     names = set(map(plain_name, fields)) if len(fields) <= 2 else set()
     if names in ({"id", "rewrite_prompt"}, {"error"}, {"id", "error"}):
         return True
-    return _is_answer(fields) and not likely_column(list(fields), "original")
+    return _is_answer(fields) and not likely_column(list(fields), "rewritten")
 
 
 def _is_answer(fields: dict[str, Any]) -> bool:

@@ -9,6 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from recover.models.hardware import working_dtype
 from recover.models.loading import loading
 from recover.models.special_tokens import special_token_breaker
+from recover.models.static_steps import StaticSteps
 
 _NO_CHAT_TEMPLATE = "Instruct: {}\nOutput:"
 # Bounds the work of tokenizing a long text of which only the first tokens are wanted.
@@ -25,6 +26,7 @@ class LanguageModel:
             self.network: Any = AutoModelForCausalLM.from_pretrained(name, dtype=working_dtype(device)).eval()
         # Not `device_map`: its loader threads would reach past ZeroGPU's stand-in for CUDA.
         self.network.to(device)
+        self.static = StaticSteps(self.network) if device != "cpu" else None
         self._as_text = special_token_breaker(self.tokenizer)
         self._peft: Any = None
         self._loaded: Path | None = None
@@ -58,20 +60,35 @@ class LanguageModel:
         """The first tokens of a text, as they would follow `answer_start`."""
         return self.encode(self._answer_space + text[: limit * _MOST_CHARACTERS_PER_TOKEN])[:limit]
 
+    def answer_spans(self, text: str, limit: int) -> tuple[str, list[int]]:
+        """The text that `encode_answer` covers, and where in it each token ends."""
+        text = self._as_text(self._answer_space + text[: limit * _MOST_CHARACTERS_PER_TOKEN])
+        ends = [end for _, end in self._spans(text)[:limit]]
+        return text[: ends[-1]], ends
+
+    def _spans(self, text: str) -> list[tuple[int, int]]:
+        return self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False).offset_mapping
+
     def decode(self, tokens: list[int]) -> str:
         return self.tokenizer.decode(tokens, skip_special_tokens=True)
 
     def opening(self, text: str, tokens: int) -> str:
         """The part of a text that its first tokens cover."""
         text = text[: tokens * _MOST_CHARACTERS_PER_TOKEN]
-        spans = self.tokenizer(
-            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
-        ).offset_mapping
+        spans = self._spans(text)
         return text if len(spans) <= tokens else text[: spans[tokens][0]]
 
     def chat(self, message: str) -> list[int]:
         """One user turn, ready for the model's answer."""
         return self.turn_start + self.encode(message) + self.answer_start
+
+    @property
+    def bytes_per_token(self) -> int:
+        """What a token takes in the key-value cache."""
+        config = self.network.config
+        heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+        size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+        return 2 * config.num_hidden_layers * heads * size * self.network.dtype.itemsize
 
     def use_adapter(self, folder: Path | None) -> None:
         """Run with this adapter, or as the base model. The last adapter stays loaded while it is off."""
@@ -92,4 +109,6 @@ class LanguageModel:
     def drop_adapter(self) -> None:
         if self._peft:
             self._peft.unload()
+        if self.static:
+            self.static.forget()
         self._peft = self._loaded = self.adapter = None

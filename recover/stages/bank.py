@@ -12,7 +12,8 @@ from recover.result import BANK, LABELS
 from recover.stages.head import Head
 
 MOST_CORRECTIONS = 500
-_SIMILAR = 0.7
+# Below this, a similar pair's prompt is no better than the models' own answer.
+_SIMILAR = 0.65
 
 
 @dataclass(frozen=True)

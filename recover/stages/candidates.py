@@ -16,7 +16,7 @@ class Lead:
 
     prompt: str
     sources: list[str] = field(default_factory=list)
-    votes: int = 0
+    votes: float = 0
     """How often language models proposed exactly this."""
 
 
@@ -24,7 +24,7 @@ class Pool:
     def __init__(self) -> None:
         self._leads: dict[str, Lead] = {}
 
-    def add(self, prompt: str, source: str, votes: int = 0) -> None:
+    def add(self, prompt: str, source: str, votes: float = 0) -> None:
         lead = self._leads.setdefault(prompt, Lead(prompt))
         lead.votes += votes
         if source not in lead.sources:

@@ -1,15 +1,17 @@
 """Prepares a pair for the models without erasing evidence.
 
 Markdown, list markers and chat preambles all tell what was asked, so they stay. Models read only a window of each
-text, so the window moves to the first difference, and the form of the whole rewrite is named beside it.
+text, so the window moves to the first difference, and facts about the whole are named beside it.
 """
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from rapidfuzz.distance import Prefix
 
 from recover.pairs import plain_lines
+from recover.stages.facts import facts
 
 _PREAMBLE = re.compile(
     r"[*#_ ]{0,4}(?:"
@@ -24,12 +26,6 @@ _REFUSAL = re.compile(
     r"(?:provide|fulfil+|complete|generate|rewrite|create|assist|comply|help with|write|answer|do that)",
     re.IGNORECASE,
 )
-_FORMS = {
-    "numbered list": re.compile(r"^[ \t*]{0,8}\d{1,3}[.)][ *]", re.MULTILINE),
-    "bullet list": re.compile(r"^[ \t]{0,8}[-*•] ", re.MULTILINE),
-    "table": re.compile(r"^\|.*\|$", re.MULTILINE),
-    "code block": re.compile(r"^```", re.MULTILINE),
-}
 _LONG_SHARED_OPENING = 120
 _CONTEXT_BEFORE_DIFFERENCE = 40
 
@@ -37,20 +33,26 @@ _CONTEXT_BEFORE_DIFFERENCE = 40
 @dataclass(frozen=True)
 class Evidence:
     original: str
+    """Empty where there is only the rewrite."""
     rewrite: str
     preamble: str
     """The chat opening ("Sure, here's the sea shanty:"), which is still part of `rewrite`."""
-    forms: tuple[str, ...]
     refused: bool
     skipped: int
     """Characters at the start that both texts share, and that were left out."""
 
+    @property
+    def body(self) -> str:
+        return self.rewrite.removeprefix(self.preamble).lstrip()
+
+    @cached_property
+    def facts(self) -> list[str]:
+        return facts(self.original, self.body)
+
 
 def clean(original: str, rewritten: str) -> Evidence:
     original, rewrite = _tidy(original), _tidy(rewritten)
-    opening = _PREAMBLE.match(rewrite)
-    preamble = opening[0] if opening and not original.startswith(opening[0]) else ""
-    forms = tuple(name for name, marker in _FORMS.items() if len(marker.findall(rewrite)) > 1)
+    preamble = preamble_of(rewrite, original)
     refused = bool(_REFUSAL.match(rewrite)) and not _REFUSAL.match(original)
 
     body = rewrite.removeprefix(preamble).lstrip()
@@ -61,7 +63,13 @@ def clean(original: str, rewritten: str) -> Evidence:
         skipped = max(context, original.find(" ", context, shared - 1) + 1)
     # A model overlooks a preamble that runs on into the text, so it gets a paragraph of its own.
     rewrite = "\n\n".join(filter(None, [preamble, body[skipped:]]))
-    return Evidence(original[skipped:], rewrite, preamble, forms, refused, skipped)
+    return Evidence(original[skipped:], rewrite, preamble, refused, skipped)
+
+
+def preamble_of(text: str, other: str) -> str:
+    """A chat opening that the other text does not have."""
+    opening = _PREAMBLE.match(text)
+    return opening[0] if opening and not other.startswith(opening[0]) else ""
 
 
 def _tidy(text: str) -> str:

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 import torch
 
 from recover.models.language_model import LanguageModel
-from recover.models.token_tree import ROOT, TokenTree
+from recover.models.token_forest import ROOT, Forest
 from recover.profile import Profile
 from recover.stages.clean import Evidence
 
-# Logits held at once: 64 MB in fp32, whatever the vocabulary.
-LOGITS_AT_ONCE = 2**24
+# Logits held at once for a pair: 64 MB in fp32. A GPU pays more for each pass than for its size, and takes more.
+LOGITS_AT_ONCE, LOGITS_AT_ONCE_ON_A_GPU = 2**24, 2**26
+
+Task = tuple[Evidence, Sequence[str]]
+"""A pair, and the prompts to score on it."""
 
 
 def scoring_tokens(
@@ -22,19 +25,26 @@ def scoring_tokens(
     return prefix, middles, model.encode_answer(evidence.rewrite, profile.scored_tokens)
 
 
-def perplexities(model: LanguageModel, profile: Profile, evidence: Evidence, prompts: Sequence[str]) -> list[float]:
-    prefix, middles, rewrite = scoring_tokens(model, profile, evidence, prompts)
+def token_losses(model: LanguageModel, profile: Profile, tasks: Sequence[Task]) -> list[torch.Tensor]:
+    """For each task, a row for each prompt and a column for each of the rewrite's scored tokens."""
     model.use_adapter(None)
-    tree = TokenTree(model.network)
-    fork = tree.add(ROOT, prefix)[-1]
-    nodes = [node for middle in middles for node in tree.add(fork, middle + rewrite[:-1])[-len(rewrite) :]]
-    targets = torch.tensor(rewrite * len(prompts), device=model.network.device)
+    forest, device = Forest(model, len(tasks)), model.network.device
+    nodes, targets = [], []
+    for tree, task in zip(forest.trees, tasks, strict=True):
+        prefix, middles, rewrite = scoring_tokens(model, profile, *task)
+        fork = tree.add(ROOT, prefix)[-1]
+        nodes.append([node for middle in middles for node in tree.add(fork, middle + rewrite[:-1])[-len(rewrite) :]])
+        targets.append(rewrite * len(middles))
 
-    chunk = max(1, LOGITS_AT_ONCE // len(model.tokenizer))
-    losses = [
-        torch.nn.functional.cross_entropy(
-            tree.logits_after(nodes[start : start + chunk]), targets[start : start + chunk], reduction="none"
-        )
-        for start in range(0, len(nodes), chunk)
-    ]
-    return torch.cat(losses).view(len(prompts), -1).mean(1).exp().tolist()
+    chunk = max(1, (LOGITS_AT_ONCE if device.type == "cpu" else LOGITS_AT_ONCE_ON_A_GPU) // len(model.tokenizer))
+    passes = []
+    for start in range(0, max(map(len, nodes)), chunk):
+        wanted = [own[start : start + chunk] for own in nodes]
+        truth = torch.tensor([token for own in targets for token in own[start : start + chunk]], device=device)
+        losses = torch.nn.functional.cross_entropy(forest.logits_after(wanted), truth, reduction="none")
+        passes.append(losses.cpu().split(list(map(len, wanted))))
+    return [torch.cat(own).view(len(prompts), -1) for (_, prompts), *own in zip(tasks, *passes, strict=True)]
+
+
+def perplexities(model: LanguageModel, profile: Profile, tasks: Sequence[Task]) -> list[list[float]]:
+    return [losses.mean(1).exp().tolist() for losses in token_losses(model, profile, tasks)]

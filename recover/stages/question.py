@@ -19,8 +19,8 @@ PRIMER = "Instruction:"
 def _show(model: LanguageModel, profile: Profile, evidence: Evidence) -> str:
     original = model.opening(evidence.original, profile.original_tokens)
     rewrite = model.opening(evidence.rewrite, profile.rewrite_tokens)
-    forms = f" ({', '.join(evidence.forms)})" if evidence.forms else ""
-    return f"Original: {original}\n\nRewrite{forms}: {rewrite}"
+    facts = f" ({', '.join(evidence.facts)})" if evidence.facts else ""
+    return (f"Original: {original}\n\n" if original else "") + f"Rewrite{facts}: {rewrite}"
 
 
 def question(

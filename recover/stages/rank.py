@@ -21,7 +21,7 @@ _PENALTY = 0.05
 
 
 def signals(
-    evidence: Evidence,
+    passages: Sequence[Evidence],
     prompts: Sequence[str],
     vectors: np.ndarray,
     votes: np.ndarray,
@@ -32,8 +32,8 @@ def signals(
     head = (vectors @ predicted) ** 3
     # The mean SCS if the truth were drawn from the models' proposals.
     agreement = (vectors @ vectors.T) ** 3 @ votes / votes.sum() if votes.any() else head
-    original = set(words(evidence.original[:_COMPARED_CHARACTERS]))
-    announced = set(words(evidence.rewrite[:_ECHOED_CHARACTERS])) - original
+    original = {word for one in passages for word in words(one.original[:_COMPARED_CHARACTERS])}
+    announced = {word for one in passages for word in words(one.rewrite[:_ECHOED_CHARACTERS])} - original
     content = [{word for word in gist(prompt).split() if len(word) > 3} for prompt in prompts]
     topic, echo = ([len(own & known) / max(len(own), 1) for own in content] for known in (original, announced))
     return np.column_stack([agreement, head, (vectors @ centre) ** 3, topic, echo, np.zeros(len(prompts))])
@@ -53,9 +53,20 @@ class Ranker:
     def order(self, table: np.ndarray) -> np.ndarray:
         return table @ self.edge
 
-    def expected_scs(self, table: np.ndarray) -> np.ndarray:
-        level = _level_inputs(table) @ self.level + self.intercept
-        return np.clip(level + self.order(table - table.mean(0)), 0, 1)
+    def expected_scs(self, table: np.ndarray, own: int) -> np.ndarray:
+        """The first `own` rows set the level. The rest are a user's prompts, which must not move it."""
+        level = _level_inputs(table[:own]) @ self.level + self.intercept
+        return np.clip(level + self.order(table - table[:own].mean(0)), 0, 1)
+
+
+def best_first(table: np.ndarray, ranker: Ranker, choose_by: str) -> list[int]:
+    merit = {
+        "ranker": ranker.order(table),
+        "agreement": table[:, AGREEMENT],
+        "head": table[:, HEAD],
+        "perplexity": -table[:, PERPLEXITY],
+    }[choose_by]
+    return np.argsort(-merit, kind="stable").tolist()
 
 
 # Serves while a first version's own ranker is being fitted.

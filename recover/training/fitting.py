@@ -14,13 +14,15 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import KFold
 
+from recover.case import Case
 from recover.engine import Engine
 from recover.files.jsonl import replacing
+from recover.inquiry import Request
 from recover.pairs import Example
 from recover.stages.bank import Bank, Examples
 from recover.stages.clean import clean
 from recover.stages.head import Head, embed_pairs, fit_head
-from recover.stages.rank import fit_ranker
+from recover.stages.rank import best_first, fit_ranker
 from recover.training.lora import Tuner, lesson, tuning
 from recover.training.progress import Progress, Report
 from recover.version import Version, adapter_folder
@@ -143,13 +145,13 @@ def train_ranker(
     lists, scores = [], []
     for number, row in enumerate(rows):
         report(Progress("Fitting the ranker", number / len(rows)))
-        found = engine.shortlist(row.original_text, row.rewritten_text, version, examples)
+        (found,) = engine.shortlists([Request(Case.single(row.original_text, row.rewritten_text), examples)], version)
         lists.append(found)
         scores.append(engine.metric.scs(found.prompts, [row.rewrite_prompt] * len(found.prompts)))
     tables = [found.signals for found in lists]
     best: dict[int, int] = {}
     for fitted_on, answered in KFold(_FOLDS, shuffle=True, random_state=0).split(rows):
         ranker = fit_ranker([tables[i] for i in fitted_on], [scores[i] for i in fitted_on])
-        best |= {int(i): engine.order(tables[i], ranker)[0] for i in answered}
+        best |= {int(i): best_first(tables[i], ranker, engine.profile.choose_by)[0] for i in answered}
     answers = [found.prompts[best[number]] for number, found in enumerate(lists)]
     return replace(version, ranker=fit_ranker(tables, scores)), answers

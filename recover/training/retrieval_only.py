@@ -4,7 +4,9 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from recover.case import Case
 from recover.engine import Engine
+from recover.inquiry import Request
 from recover.training.comparison import Comparison, compare
 from recover.training.fitting import new_card, train_head, with_replay
 from recover.training.progress import Progress, Report
@@ -39,7 +41,7 @@ def train_retrieval(
     report(Progress("Comparing the first answers", 0))
     remembered = stage1.validation[:_STAGE1_ROWS]
     old, new, old_stage1, new_stage1 = (
-        [engine.first_answer(row.original_text, row.rewritten_text, version=one) for row in asked]
+        [engine.first_answer(Request(Case.single(row.original_text, row.rewritten_text)), one) for row in asked]
         for one, asked in (
             (serving, data.validation),
             (version, data.validation),

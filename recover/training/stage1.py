@@ -1,14 +1,17 @@
 """Stage 1: a profile's first version, from the model-written data alone."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from recover.engine import Engine
 from recover.errors import InputError
 from recover.evaluation.evaluate import constant_scs
+from recover.pairs import Example
 from recover.profile import Profile
 from recover.stage1_data import read_instructions, read_triples
 from recover.stages.bank import Bank
+from recover.stages.facts import changed_words
 from recover.stages.rank import BY_AGREEMENT
 from recover.training.fitting import new_card, train_adapters, train_head, train_ranker
 from recover.training.openings import with_opening
@@ -18,10 +21,18 @@ from recover.training.variety import by_variety
 from recover.version import Version
 from recover.version_card import Card, read_card
 
+_PERCENT_WITHOUT_ORIGINAL = 10
+
 
 def stage1_split(profile: Profile) -> Split:
     rows = [with_opening(triple) for triple in read_triples(profile.data)]
     return split(rows, profile.training.validation_rows)
+
+
+def _sometimes_without_original(row: Example) -> Example:
+    """So that the model learns to read a rewrite alone. An edit of a few words shows nothing without its original."""
+    drawn = int(row.key, 16) % 100 < _PERCENT_WITHOUT_ORIGINAL
+    return replace(row, original_text="") if drawn and not changed_words(row.original_text, row.rewritten_text) else row
 
 
 def train_stage1(engine: Engine, folder: Path, work: Path, seconds: float, report: Report) -> Version:
@@ -36,7 +47,8 @@ def train_stage1(engine: Engine, folder: Path, work: Path, seconds: float, repor
     bank = Bank(prompts, engine.encoder.embed(prompts))
 
     card = new_card(engine, 1, None)
-    trained, lessons = train_adapters(engine, card, by_variety(data.train, bank), None, folder, work, seconds, report)
+    rows = list(map(_sometimes_without_original, by_variety(data.train, bank)))
+    trained, lessons = train_adapters(engine, card, rows, None, folder, work, seconds, report)
     head = train_head(engine, data.train, bank, None, report)
     card.data = {
         "triples": len(data.train),

@@ -78,8 +78,7 @@ def _rewrite(model: LanguageModel, profile: Profile, tasks: Sequence[tuple[str, 
 def judge(model: LanguageModel, profile: Profile, triple: Example, earlier_rewrites: Sequence[str]) -> str:
     """KEPT, or why the triple teaches nothing."""
     evidence = clean(triple.original_text, triple.rewritten_text)
-    body = evidence.rewrite.removeprefix(evidence.preamble).strip()
-    if not body:
+    if not evidence.body:
         return "empty"
     if evidence.refused:
         return "refusal"
@@ -87,5 +86,5 @@ def judge(model: LanguageModel, profile: Profile, triple: Example, earlier_rewri
         return "copy"
     if process.extractOne(triple.rewritten_text, earlier_rewrites, scorer=fuzz.ratio, score_cutoff=_NEAR_COPY):
         return "near-duplicate"
-    with_instruction, without = perplexities(model, profile, evidence, [triple.rewrite_prompt, ""])
+    ((with_instruction, without),) = perplexities(model, profile, [(evidence, [triple.rewrite_prompt, ""])])
     return KEPT if with_instruction < without else "instruction explains nothing"

@@ -50,18 +50,30 @@ def serve(
 
 
 def recover(
-    original: Annotated[str, typer.Argument(help="The original text.")],
-    rewritten: Annotated[str, typer.Argument(help="Its rewrite. Put `--` before the texts if one starts with a dash.")],
+    texts: Annotated[
+        list[str],
+        typer.Argument(
+            help="An original and its rewrite; several such pairs that share a prompt; or one rewrite alone. "
+            "Put `--` before the texts if one starts with a dash."
+        ),
+    ],
     reference: Annotated[str | None, typer.Option(help="The true prompt, to get the true SCS.")] = None,
+    typed: Annotated[
+        list[str] | None, typer.Option("--prompt", help="A prompt of your own to rank among the candidates.")
+    ] = None,
     as_json: AsJson = False,
     profile: ProfileName = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Recover the prompt of one pair."""
-    from recover.pairs import check_pair
+    """Recover the prompt of a pair, of several pairs, or of a rewrite alone."""
+    from recover import InputError
+    from recover.case import Case
 
-    check_pair(original, rewritten)
-    result = open_service(profile, data_dir).recover(original, rewritten, reference)
+    texts = ["", *texts] if len(texts) == 1 else texts
+    if len(texts) % 2:
+        raise InputError(f"There are {len(texts)} texts, and each pair has two. Put quotes around each text.")
+    case = Case.of(list(zip(texts[::2], texts[1::2], strict=True)), reference, typed or [])
+    result = open_service(profile, data_dir).recover(case)
     if as_json:
         typer.echo(json.dumps(result.to_dict()))
         return
@@ -84,6 +96,10 @@ def recover(
 def batch(
     file: Input,
     out: Annotated[Path, typer.Option(help="A .jsonl file for whole answers, or a .csv file in Kaggle's format.")],
+    group_by: Annotated[str | None, typer.Option(help="Rows with one value in this column share a prompt.")] = None,
+    find_groups: Annotated[
+        bool, typer.Option("--find-groups", help="Sort the rows into clusters that seem to share a prompt.")
+    ] = False,
     original_column: OriginalColumn = None,
     rewritten_column: RewrittenColumn = None,
     no_header: NoHeader = False,
@@ -92,23 +108,30 @@ def batch(
     data_dir: DataDir = None,
 ) -> None:
     """Recover the prompt of every row of a file. Run it again to resume."""
-    from recover import crew
-    from recover.files.batch import NO_ANSWER, check_output, run_batch
+    from recover import InputError, crew
+    from recover.files.batch import NO_ANSWER, check_output, in_clusters, run_batch
     from recover.files.columns import Columns
-    from recover.files.reader import read_rows
+    from recover.files.reader import grouped_by, read_rows
 
+    if group_by and find_groups:
+        raise InputError("Give either --group-by or --find-groups.")
     if not (follows := crew.rank() > 0):
         check_output(out, Path(file))
         rows = read_rows(file, Columns(original_column, rewritten_column, None, not no_header, part), with_prompt=False)
+        rows = grouped_by(rows, group_by) if group_by else rows
     service = open_service(profile, data_dir)
     setup = service.setup()
-    answer = crew.Spread(partial(service.recover, setup=setup), setup.fingerprint)
+    answer = crew.Spread(partial(service.answer, setup=setup), setup.fingerprint)
     if follows:
         crew.follow({"answer": answer.answer})
         return
-    answer.expect([(row.original, row.rewritten) for row in rows if not row.error])
+    if find_groups:
+        say("Sorting the pairs.")
+        rows = in_clusters(rows, partial(setup.engine.clusters, version=setup.version))
+        say(f"Found {len({row.group for row in rows if row.group}):,} groups.")
     with crew.leading(), progress_bar() as update:
-        failed = run_batch(rows, out, answer, setup.fingerprint, lambda done: update("Recovering", done / len(rows)))
+        at_once = setup.at_once * crew.size()
+        failed = run_batch(rows, out, answer, setup.fingerprint, lambda n: update("Recovering", n / len(rows)), at_once)
     say_skipped(failed)
     if failed and out.suffix.lower() == ".csv":
         say(f"A submission needs a prompt in every row, so those rows say “{NO_ANSWER}”")

@@ -29,7 +29,7 @@ Input = Annotated[
 NoHeader = Annotated[bool, typer.Option("--no-header", help="The first row is data. Give the columns by number.")]
 Part = Annotated[str | None, typer.Option(help="A workbook's sheet or a dataset's split, where it has several.")]
 Scope = Annotated[str | None, typer.Option("--collection", help="Only this collection. Default: all.")]
-OriginalColumn = Annotated[str | None, typer.Option(help="The column with the originals.")]
+OriginalColumn = Annotated[str | None, typer.Option(help="The column with the originals, or `none`.")]
 RewrittenColumn = Annotated[str | None, typer.Option(help="The column with the rewrites.")]
 PromptColumn = Annotated[str | None, typer.Option(help="The column with the true prompts.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]

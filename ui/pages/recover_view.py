@@ -25,20 +25,19 @@ def empty() -> Html:
 
 
 def working(first_answer: str | None = None, ahead: int = 0) -> Html:
-    waiting = f"{ahead} {'request is' if ahead == 1 else 'requests are'} ahead of yours."
     return tag(
         "div",
         tag("span", "First guess" if first_answer else "Reading the texts", class_="eyebrow"),
         tag("p", first_answer or "…", class_="best-prompt", dir="auto"),
-        tag(
-            "p",
-            tag("span", class_="spinner"),
-            waiting if ahead else "The language models are looking for better ones.",
-            class_="hint",
-        ),
+        waiting("The language models are looking for better ones.", ahead),
         class_="best working",
         role="status",
     )
+
+
+def waiting(doing: str, ahead: int) -> Html:
+    place = f"{ahead} {'request is' if ahead == 1 else 'requests are'} ahead of yours."
+    return hint(tag("span", class_="spinner"), place if ahead else doing)
 
 
 def answer(result: Recovery, terms: Html, can_save: bool) -> Html:
@@ -69,11 +68,13 @@ def answer(result: Recovery, terms: Html, can_save: bool) -> Html:
         role="status",
     )
     candidates = table(["#", "Candidate", scs_name, "Perplexity", "From", ""], rows, "candidates")
-    return join([headline, terms, candidates, *map(message, result.notes), _glossary(result)])
+    warnings = (message(one, "warning") for one in result.warnings)
+    notes = (message(one) for one in result.notes if one not in result.warnings)
+    return join([*warnings, headline, terms, candidates, *notes, _glossary(result)])
 
 
 def _actions(candidate: Candidate, can_save: bool, primary: bool = False) -> Html:
-    buttons = [action("Copy", "copy", candidate.prompt)]
+    buttons = [action("Copy", "copy", candidate.prompt), action("Check", "check", candidate.prompt)]
     if can_save:
         buttons += [action("Edit", "edit", candidate.prompt), action("Accept", "accept", candidate.prompt, primary)]
     return tag("span", *buttons, class_="actions")

@@ -12,14 +12,17 @@ from annotation.service import Service
 from ui.pages.access import Access, is_loopback
 from ui.pages.admin_tab import AdminTab
 from ui.pages.components import INTERNAL, STATIC, panel, screen_element
+from ui.pages.counter import HANDLERS_AT_ONCE, Counter
 from ui.pages.dashboard_tab import DashboardTab
 from ui.pages.downloads import download_routes
+from ui.pages.endpoints import Endpoints
 from ui.pages.markup import hint, join, tag
-from ui.pages.recover_tab import EXAMPLES, HANDLERS_AT_ONCE, RecoverTab
+from ui.pages.recover_tab import EXAMPLES, RecoverTab
 from ui.screens import (
     account,
     annotate,
     browse,
+    clusters,
     exporting,
     history,
     importing,
@@ -32,11 +35,14 @@ from ui.screens import (
 from ui.screens.calls import screen_routes
 
 _DATA = (importing, history, settings, exporting)
-SCREENS = [module.screen for module in (account, annotate, browse, proposals, pair, *_DATA, team, version_upload)]
+SCREENS = [
+    module.screen for module in (account, annotate, clusters, browse, proposals, pair, *_DATA, team, version_upload)
+]
 _LONGEST_QUEUE = 64
 
 
 def build(service: Service, access: Access) -> gr.Blocks:
+    counter = Counter(service, access)
     with gr.Blocks(title="Prompt Recovery", analytics_enabled=False) as page:
         purpose = "Paste a text and a language model's rewrite of it. Get back the instruction that caused the rewrite."
         signing_in = tag("div", screen_element(account.screen), id="account")
@@ -46,9 +52,12 @@ def build(service: Service, access: Access) -> gr.Blocks:
             gr.LoginButton(size="sm", elem_id="hub-sign-in")
         models = panel("", "models")
         with gr.Tab("Recover") as first:
-            RecoverTab(page, service, access, models)
+            RecoverTab(page, counter, models)
+            Endpoints(counter)
         with gr.Tab("Annotate", visible=False) as annotating:
             panel(screen_element(annotate.screen, "desk-screen"), "annotate")
+        with gr.Tab("Clusters", visible=False) as clustering:
+            panel(screen_element(clusters.screen), "clusters")
         with gr.Tab("Browse", visible=False) as browsing:
             panel(join(map(screen_element, [proposals.screen, browse.screen])), "browse")
         with gr.Tab("Data", visible=False) as data:
@@ -56,8 +65,9 @@ def build(service: Service, access: Access) -> gr.Blocks:
         with gr.Tab("Dashboard", visible=False) as dashboard:
             DashboardTab(dashboard, access)
         with gr.Tab("Admin", visible=False) as admin:
-            AdminTab(admin, [first, annotating, browsing, data, dashboard], service, access, models)
-        roles = {annotating: ANNOTATOR, browsing: ANNOTATOR, data: REVIEWER, dashboard: REVIEWER, admin: ADMIN}
+            AdminTab(admin, [first, annotating, clustering, browsing, data, dashboard], service, access, models)
+        roles = dict.fromkeys([annotating, clustering, browsing], ANNOTATOR)
+        roles |= {data: REVIEWER, dashboard: REVIEWER, admin: ADMIN}
 
         def show_tabs(request: gr.Request) -> list[gr.Tab]:
             """Only tidies the page: each handler checks for itself."""
@@ -73,7 +83,7 @@ def launch(service: Service, host: str | None, port: int, open_browser: bool = F
     page = build(service, access)
     if service.keeper:
         service.keeper.start()
-    scripts = "".join((STATIC / name).read_text(encoding="utf-8") for name in ("screens.js", "desk.js"))
+    scripts = "".join((STATIC / name).read_text(encoding="utf-8") for name in ("screens.js", "desk.js", "pairs.js"))
 
     @asynccontextmanager
     async def working_ahead(_: object) -> AsyncIterator[None]:

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from annotation import batches, uploads
 from annotation.importing import ImportReport, import_rows
 from annotation.people import ADMIN, ANNOTATOR
-from recover.files.columns import Columns
+from recover.files.columns import NO_ORIGINAL, Columns
 from recover.files.formats import FORMATS, MAX_FILE_BYTES
-from recover.files.reader import Row, as_rows
+from recover.files.reader import Row, as_rows, grouped_by
 from ui.pages.markup import Html, heading, hint, join, message, table, tag
 from ui.screens import widgets
 from ui.screens.calls import Caller, Reply, Screen
@@ -23,6 +23,7 @@ screen = Screen("importing")
 _ROLES = {"original": "Original", "rewritten": "Rewrite", "prompt": "Prompt"}
 # No column can have this name, because names lose their outer spaces.
 _NONE = " none "
+_WITHOUT = {"prompt": {_NONE: "None"}, "original": {NO_ORIGINAL: "None: only rewrites"}}
 _CELL_CHARACTERS, _SHOWN_COLUMNS, _SHOWN_CAUSES = 120, 12, 200
 _OPTION_ADVICE = re.compile(r" (?:Choose with|Give its name or number with) --.*|, or add --no-header.*(?=\.)")
 
@@ -38,6 +39,7 @@ class Choice(BaseModel):
     header: bool = True
     part: str = ""
     into: str = ""
+    group_by: str = ""
 
     @property
     def columns(self) -> Columns:
@@ -74,6 +76,8 @@ def preview(caller: Caller, form: Choice) -> Html:
         if found.header and not found.only_answers
     ]
     parts = select("part", {"": "Choose…"} | {one: one for one in found.parts}, None, data_change="begin")
+    texts = (found.mapping.get("original"), found.mapping.get("rewritten"))
+    others = {name: name[:60] for name in found.header if name not in texts}
     _, names = caller.collections("")
     into = form.into or Path(source.name).stem
     actions = widgets.row(
@@ -81,6 +85,9 @@ def preview(caller: Caller, form: Choice) -> Html:
         tag("datalist", *(tag("option", value=name) for name in names), id="collection-names"),
         button("Import", "store", primary=True),
         None if found.only_answers else button("Only recover its prompts", "answer"),
+        labelled("…one for each value of", select("group_by", {"": "Each row"} | others, form.group_by))
+        if others and not found.only_answers
+        else None,
         button("Cancel", "load"),
     )
     return widgets.form(
@@ -108,7 +115,7 @@ def _advice(found: uploads.Preview) -> str:
 
 def _options(found: uploads.Preview, role: str) -> dict[str, str]:
     unset = {} if found.mapping.get(role) else {"": "Choose…" if found.problem else "None found"}
-    return unset | ({_NONE: "None"} if role == "prompt" else {}) | {name: name[:60] for name in found.header}
+    return unset | _WITHOUT.get(role, {}) | {name: name[:60] for name in found.header}
 
 
 def _chosen(found: uploads.Preview, form: Choice, role: str) -> str:
@@ -137,7 +144,9 @@ def store(caller: Caller, form: Choice) -> Reply:
 
 @screen.call(ADMIN)
 def answer(caller: Caller, form: Choice) -> Reply:
-    batches.start(caller.database, form.rows(caller, to_store=False), form.source(caller).name, caller.person.name)
+    rows = form.rows(caller, to_store=False)
+    rows = grouped_by(rows, form.group_by) if form.group_by else rows
+    batches.start(caller.database, rows, form.source(caller).name, caller.person.name)
     _finish(caller, form)
     return Reply(_start(), changed=True)
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from rapidfuzz.distance import Levenshtein
 
 from annotation.erasure import Erased
+from recover.stages.facts import is_code
 from ui.pages.markup import Html, hint, join, message, tag
 
 _WORD = re.compile(r"\s+|[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+|.", re.DOTALL)
@@ -109,8 +110,9 @@ def differences(original: str, rewritten: str) -> Html:
         ("Original", _marked(old, places[0], [(one.src_start, one.src_end) for one in changed], "del")),
         ("Rewrite", _marked(new, places[1], [(one.dest_start, one.dest_end) for one in changed], "ins")),
     )
+    style = "text code" if is_code(original) or is_code(rewritten) else "text"
     boxes = (
-        tag("section", tag("span", name, class_="eyebrow"), tag("div", text, class_="text", dir="auto", tabindex=0))
+        tag("section", tag("span", name, class_="eyebrow"), tag("div", text, class_=style, dir="auto", tabindex=0))
         for name, text in sides
     )
     return tag("div", *boxes, class_="pair")

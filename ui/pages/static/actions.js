@@ -14,6 +14,8 @@ element.addEventListener("click", async (event) => {
     box.value = value;
     box.dispatchEvent(new Event("input", { bubbles: true }));
     box.focus();
+  } else if (action === "check") {
+    trigger("select", { value });
   } else {
     const risk = "Visitors will get this version. Its model has learned your labels, and may repeat them. Publish?";
     if (action === "publish" && !button.closest("tr").matches(":last-child") && !confirm(risk)) return;

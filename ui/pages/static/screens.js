@@ -78,7 +78,8 @@ class WorkScreen extends HTMLElement {
   }
 
   async poll() {
-    const part = this.querySelector("[data-poll]");
+    // What has arrived whole is not drawn again.
+    const part = [...this.querySelectorAll("[data-poll]")].find((one) => !one.querySelector("[data-settled]"));
     if (!part || !this.shown || document.hidden || this.polling) return;
     this.polling = true;
     const reply = await this.post(part.dataset.poll, fieldsOf(part.closest("form"))).catch(() => null);

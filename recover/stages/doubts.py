@@ -1,0 +1,58 @@
+"""Signs that an answer should not be trusted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from recover.stages.clean import Evidence, preamble_of
+from recover.stages.facts import is_code, translation
+from recover.stages.head import Head
+from recover.stages.wording import words
+
+REFUSAL = "The rewrite looks like a refusal, so it may say little about the prompt."
+SWAPPED = "The texts may be swapped: the original reads like a rewrite of the other. Try them the other way round."
+UNRELATED = "The two texts seem to have nothing to do with each other, so this answer is a guess."
+# About what a prompt scores that has nothing to do with the truth.
+BLIND_SCS = 0.5
+
+_BACKWARD = -0.35
+_FAR, _STEM, _SHARED_STEMS, _COMPARED_CHARACTERS = 0.76, 5, 0.08, 5000
+_FITS, _OTHERS_FIT_BETTER = 0.65, 0.1
+
+
+def doubt(whole: Evidence, vector: np.ndarray, head: Head) -> str | None:
+    """`vector` is what the head reads of the pair."""
+    if whole.refused:
+        return REFUSAL
+    if not whole.original or whole.skipped:
+        return None
+    if np.dot(*np.split(vector, 2)) < _FAR and _share_no_words(whole):
+        return UNRELATED
+    backward = not whole.preamble and head.forwardness(vector) < _BACKWARD
+    # An edit of a few words, of code or of the language is as likely one way as the other.
+    plain_edit = any("→" in fact for fact in whole.facts) or is_code(whole.original) or _translated(whole)
+    return SWAPPED if (backward and not plain_edit) or preamble_of(whole.original, whole.rewrite) else None
+
+
+def _translated(whole: Evidence) -> bool:
+    return bool(translation(whole.original, whole.body))
+
+
+def _share_no_words(whole: Evidence) -> bool:
+    old, new = (
+        {word[:_STEM] for word in words(text[:_COMPARED_CHARACTERS]) if len(word) >= _STEM or word.isdecimal()}
+        for text in (whole.original, whole.body)
+    )
+    return len(old & new) <= _SHARED_STEMS * min(len(old), len(new)) and not _translated(whole)
+
+
+def misfits(opinions: Sequence[np.ndarray]) -> list[int]:
+    """The pairs whose own answer is unlike the others', from each one's unit vector. Of two, neither fits better."""
+    if len(opinions) < 2:
+        return []
+    scs = (np.array(opinions) @ np.array(opinions).T) ** 3
+    np.fill_diagonal(scs, np.nan)
+    nearest = np.nanmax(scs, 1)
+    if nearest.max() < _FITS:
+        return list(range(len(opinions)))
+    return np.flatnonzero((nearest < _FITS) & (nearest < np.median(nearest) - _OTHERS_FIT_BETTER)).tolist()
