@@ -1,6 +1,6 @@
 """One person working through one collection's queue. Each step is one transaction, and needs no model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -76,6 +76,27 @@ class Desk:
             shown = settling.Shown(task.shown.get("candidates", []), task.shown.get("model_version"), blind)
             status = settling.submit(step.session, task.pair_id, prompt.strip(), self._person, shown)
             return step.finish(task, ANSWERED, prompt.strip(), SAVED[status])
+
+    def open_to_suggestions(self) -> list[str]:
+        """The keys of the pairs that this person may answer from outside the queue, beside a suggestion."""
+        with self._database.read() as session:
+            return _Step(session, self._person, find(session, self._name)).open_to_suggestions()
+
+    def save_many(self, keys: Sequence[str], prompt: str, shown: settling.Shown) -> list[str]:
+        """One answer for those of these pairs that are still open to it. Return their keys."""
+        check_prompt(prompt)
+        with self._step() as step:
+            free = set(step.open_to_suggestions()) & set(keys)
+            for pair_id in step.session.scalars(select(Pair.id).where(Pair.key.in_(free))).all():
+                settling.submit(step.session, pair_id, prompt.strip(), self._person, shown)
+                step.close(step.task_for(pair_id), ANSWERED, prompt.strip())
+        return [key for key in keys if key in free]
+
+    def undo_many(self, keys: Sequence[str]) -> None:
+        with self._step() as step:
+            for task in step.session.scalars(_MINE.join(Pair).where(Pair.key.in_(keys)), step.mine).all():
+                step.withdraw(task)
+                step.session.delete(task)
 
     def skip(self, key: str, draft: str = "") -> Screen:
         """Leave the pair to others. On a pair that the person went back to, this only goes on."""
@@ -186,8 +207,25 @@ class _Step:
         if task.outcome in (ANSWERED, FLAG):
             settling.withdraw(self.session, Answer.id.in_([one.id for one in self.own_answers(task)]), self.person)
 
-    def finish(self, task: Task, outcome: str, draft: str, notice: str) -> Screen:
+    def open_to_suggestions(self) -> list[str]:
+        drafts = self.session.scalars(_UNFINISHED.where(Task.draft != ""), self.mine)
+        begun = {self.session.get_one(Pair, task.pair_id).key for task in drafts.all()}
+        free = leases.free_keys(self.session, self.collection, self.person)
+        return [key for key in free if key not in begun and not is_blind(self.collection, key)]
+
+    def task_for(self, pair_id: int) -> Task:
+        # The person may have begun this pair in another collection.
+        fresh = Task(pair_id=pair_id, person=self.person, draft="", shown={})
+        task = self.session.get(Task, (pair_id, self.person)) or fresh
+        task.collection_id = self.collection.id
+        return task
+
+    def close(self, task: Task, outcome: str, draft: str) -> None:
         task.outcome, task.done_at, task.draft, task.leased_until = outcome, now(), draft, None
+        self.session.add(task)
+
+    def finish(self, task: Task, outcome: str, draft: str, notice: str) -> Screen:
+        self.close(task, outcome, draft)
         return self.next(notice)
 
     def stay(self, notice: str) -> Screen:
@@ -200,10 +238,8 @@ class _Step:
             if not task.draft:
                 self.session.execute(delete(Task).filter_by(pair_id=task.pair_id, person=self.person))
         for pair_id in leases.upcoming(self.session, self.collection, self.person, 1):
-            # The person may have begun this pair in another collection.
-            fresh = Task(pair_id=pair_id, person=self.person, draft="", shown={})
-            task = self.session.get(Task, (pair_id, self.person)) or fresh
-            task.collection_id, task.leased_until = self.collection.id, now() + leases.LEASE
+            task = self.task_for(pair_id)
+            task.leased_until = now() + leases.LEASE
             return self.show(task, notice)
         self._clear_screen()
         return Screen(self.collection, notice)

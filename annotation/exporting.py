@@ -112,7 +112,8 @@ def _for_trl(session: Session, members: Any, layout: str) -> tuple[Iterator[dict
         for _, row in _with_labels(session, members, Answer.candidates):
             if not row.prompt:
                 continue
-            asked = f"Original: {row.original_text}\n\nRewrite: {row.rewritten_text}\n\nInstruction:"
+            original = f"Original: {row.original_text}\n\n" if row.original_text.strip() else ""
+            asked = f"{original}Rewrite: {row.rewritten_text}\n\nInstruction:"
             # TRL joins prompt and completion with nothing between them.
             if layout == COMPLETION:
                 yield {"prompt": asked, "completion": f" {row.prompt}"}

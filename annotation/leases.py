@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session, aliased
 
 from annotation.collection import ORDERS
 from annotation.settling import LIVE, overlap_of, vote_count
-from storage.tables import OPEN, VOTE, Answer, Collection, Member, Task, now
+from storage.tables import OPEN, VOTE, Answer, Collection, Member, Pair, Task, now
 
 LEASE = timedelta(minutes=15)
 
@@ -38,6 +38,12 @@ def upcoming(session: Session, collection: Collection, person: str, count: int) 
     """The ids of the pairs that this person would get next."""
     asked = {"collection": collection.id, "person": person, "now": now(), "count": count}
     return list(session.scalars(_UPCOMING[collection.queue_order], asked))
+
+
+def free_keys(session: Session, collection: Collection, person: str) -> list[str]:
+    """Every pair that has a place for this person, in the file's order."""
+    query = _WITH_A_PLACE.join(Pair).with_only_columns(Pair.key, maintain_column_froms=True).order_by(Member.id)
+    return list(session.scalars(query, {"collection": collection.id, "person": person, "now": now()}))
 
 
 def take(session: Session, task: Task) -> bool:

@@ -105,18 +105,20 @@ class Ways:
                 data_collator=DataCollatorForSeq2Seq(model.tokenizer),
                 train_dataset=data,
             )
+            warming = trainer.data_collator(data[: settings.batch_size]).to(self.engine.device)
+            trainer.model(**warming).loss.backward()
             return seconds(trainer.train), ours
 
 
 def main(engine: Engine, rows: list[Example], count: int) -> None:
     ways, timed = Ways(engine, rows), rows[:count]
     if engine.device != "cpu":
-        torch.cuda.reset_peak_memory_stats()
         for name, row in {"one request": rows[0], "the longest input": random_rows(1, 20_000)[0]}.items():
-            # On a small GPU, its passages go through one at a time.
-            with patch.object(engine.team, "at_once", lambda _: 1):
-                ways.as_shipped(row)
-            print(f"Peak memory, {name}: {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")
+            for batching, size in {"one passage at a time": lambda _: 1, "as here": engine.team.at_once}.items():
+                torch.cuda.reset_peak_memory_stats()
+                with patch.object(engine.team, "at_once", size):
+                    ways.as_shipped(row)
+                print(f"Peak memory, {name}, {batching}: {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")
 
     single = {"Baseline": ways.baseline, "Same work": ways.same_work, "As shipped": ways.as_shipped}
     for way in single.values():

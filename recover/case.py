@@ -7,7 +7,9 @@ from typing import Any
 from recover.errors import InputError
 from recover.pairs import check_pair, check_prompt, digest, pair_key
 
-MOST_TYPED = 8
+MOST_TYPED, MOST_PAIRS_READ = 8, 12
+# Clustering compares every pair with every other.
+MOST_CLUSTERED = 5000
 
 Pair = tuple[str, str]
 
@@ -38,6 +40,11 @@ class Case:
     def key(self) -> str:
         keys = [pair_key(*pair) for pair in self.pairs]
         return keys[0] if len(keys) == 1 else digest(*keys)
+
+
+def check_pile(count: int) -> None:
+    if count > MOST_CLUSTERED:
+        raise InputError(f"There are {count:,} pairs, and at most {MOST_CLUSTERED:,} are sorted at once. Split them.")
 
 
 def checked_pairs(pairs: Any) -> tuple[Pair, ...]:

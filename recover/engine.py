@@ -14,12 +14,12 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from recover.case import Case, Pair, checked_pairs
+from recover.case import Case, Pair, check_pile, checked_pairs
 from recover.errors import GpuMemoryError
 from recover.inquiry import Inquiry, Request, Shortlist
 from recover.models.encoder import Encoder
 from recover.models.hardware import best_device, working_dtype
-from recover.pairs import Example
+from recover.pairs import Example, check_replayable
 from recover.profile import Profile, load_profile
 from recover.result import Candidate, Cluster, Explanation, Recovery, Replay
 from recover.selection import default_profile
@@ -131,7 +131,7 @@ class Engine:
 
     def clusters(self, pairs: Sequence[Pair], version: Version | None = None) -> list[list[int]]:
         """The places of the pairs that seem to share a prompt. It needs no language model."""
-        clusters.check_pile(len(pairs := checked_pairs(pairs)))
+        check_pile(len(pairs := checked_pairs(pairs)))
         return clusters.cluster(self.embed_pairs(pairs), version or self.version)
 
     def find_prompts(
@@ -145,6 +145,7 @@ class Engine:
 
     def replay(self, original: str, rewritten: str, prompt: str) -> Replay:
         """Run a prompt on the original, and compare the outcome with the real rewrite."""
+        check_replayable(original, rewritten)
         evidence = _main_passage(original, rewritten, prompt)
         with self._turns.alone(), _surviving_full_gpu():
             return proof.replay(self.team.base_model(self.version, writing=True), self.encoder, evidence, prompt)
@@ -203,7 +204,8 @@ def _across(groups: Sequence[Sequence[_Item]], work: Callable[[list[_Item]], Seq
 
 def _main_passage(original: str, rewritten: str, prompt: str) -> Evidence:
     (pair,) = Case.of([(original, rewritten)], typed=[prompt]).pairs
-    return max(passages(clean(*pair)), key=lambda passage: passage.weight).evidence
+    # A passage that was only added has no original to run a prompt on.
+    return max(passages(clean(*pair)), key=lambda one: (bool(one.evidence.original), one.weight)).evidence
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recover.case import Case
+from recover.case import MOST_PAIRS_READ, Case
 from recover.models.encoder import Encoder, unit
 from recover.pairs import Example, pair_key
 from recover.profile import Profile
@@ -25,8 +25,6 @@ from recover.stages.passages import MOST_PASSAGES, passages
 from recover.stages.perplexity import Task
 from recover.team import Brief, Proposal
 from recover.version import Version
-
-MOST_PAIRS_READ = 12
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,9 @@ class Inquiry:
         self._request, self._profile, self._version, self._encoder = request, profile, version, encoder
         pairs = request.case.pairs
         # A repeated pair is no new evidence.
-        distinct = sorted({pair_key(*pair): at for at, pair in reversed(list(enumerate(pairs)))}.values())
+        firsts: dict[str, int] = {}
+        self._first_of = [firsts.setdefault(pair_key(*pair), at) for at, pair in enumerate(pairs)]
+        distinct = list(firsts.values())
         chosen = np.linspace(0, len(distinct) - 1, min(len(distinct), MOST_PAIRS_READ)).round().astype(int)
         self._unread = len(distinct) - len(chosen)
         self._wholes = {distinct[at]: clean(*pairs[distinct[at]]) for at in chosen}
@@ -82,6 +82,8 @@ class Inquiry:
             self._reading(at, one.weight, one.evidence, vector)
             for (at, one), vector in zip(found, vectors[len(chosen) :], strict=True)
         ]
+        self._kept = self._readings
+        """Without those of pairs that do not fit. `narrow` may run again, after a shared pass has failed."""
         self._vectors: dict[str, np.ndarray] = {}
 
     def _reading(self, pair: int, weight: float, evidence: Evidence, vector: np.ndarray) -> _Reading:
@@ -106,7 +108,7 @@ class Inquiry:
 
     @property
     def _predicted(self) -> np.ndarray:
-        return unit(np.sum([one.weight * one.brief.predicted for one in self._readings], 0))
+        return unit(np.sum([one.weight * one.brief.predicted for one in self._kept], 0))
 
     def narrow(self, proposals: Sequence[Sequence[Proposal]]) -> list[Task]:
         """Take the proposals for each brief, and return the short list to score on each passage."""
@@ -114,7 +116,7 @@ class Inquiry:
         prompts = [*filter(None, [saved]), *typed, *(one.prompt for own in proposals for one in own)]
         self._vectors = dict(zip(prompts, self._encoder.embed(prompts), strict=True))
         proposals = self._without_misfits(proposals)
-        similar = [one.similar for one in self._readings if one.similar]
+        similar = [one.similar for one in self._kept if one.similar]
         pool = self._pool(proposals, similar)
         found = len(pool.leads)
         for prompt in typed:
@@ -122,7 +124,10 @@ class Inquiry:
 
         leads = pool.leads
         prompts, votes = [lead.prompt for lead in leads], np.array([lead.votes for lead in leads], float)
-        vectors, evidence = np.array([self._vectors[one] for one in prompts]), [one.evidence for one in self.briefs]
+        vectors, evidence = (
+            np.array([self._vectors[one] for one in prompts]),
+            [one.brief.evidence for one in self._kept],
+        )
         table = rank.signals(evidence, prompts, vectors, votes, self._predicted, self._version.bank.centre)
         best, *others = rank.best_first(table[:found], self._version.ranker, self._profile.choose_by)
         # The models may know nothing like a similar pair's correction, so it gets a place whatever they think.
@@ -145,14 +150,14 @@ class Inquiry:
         self._misfits = [list(opinions)[at] for at in doubts.misfits(list(map(unit, opinions.values())))]
         left_out = self._misfits if len(self._misfits) < len(opinions) else []
         kept = [at for at, one in enumerate(self._readings) if one.pair not in left_out]
-        self._readings = [self._readings[at] for at in kept]
+        self._kept = [self._readings[at] for at in kept]
         return [proposals[at] for at in kept]
 
     def _pool(self, proposals: Sequence[Sequence[Proposal]], similar: Sequence[Match]) -> Pool:
         pool, retrieved = Pool(), self._profile.retrieved
         if self._request.saved:
             pool.add(self._request.saved, SAVED)
-        for reading, own in zip(self._readings, proposals, strict=True):
+        for reading, own in zip(self._kept, proposals, strict=True):
             for one in own:
                 pool.add(one.prompt, one.source, reading.weight * one.votes)
         proposed, nearest = pool.leads, self._nearest(self._predicted)
@@ -173,7 +178,7 @@ class Inquiry:
     ) -> Shortlist:
         """Take the short list's perplexities on each passage."""
         if perplexities:
-            weights = [one.weight for one in self._readings]
+            weights = [one.weight for one in self._kept]
             self._table[:, rank.PERPLEXITY] = np.average(np.log(perplexities), 0, weights)
         several = len(self._request.case.pairs) > 1
         warnings = [f"Pair {at + 1}: {text}" if several else text for at, text in self._doubts.items() if text]
@@ -191,7 +196,7 @@ class Inquiry:
             np.exp(self._table[:, rank.PERPLEXITY]).tolist() if perplexities else None,
             warnings,
             notes,
-            self._misfits,
-            all(self._doubts[one.pair] for one in self._readings),
+            [at for at, first in enumerate(self._first_of) if first in self._misfits],
+            all(self._doubts[one.pair] or one.pair in self._misfits for one in self._kept),
             self._drawn_on,
         )

@@ -53,6 +53,12 @@ def check_pair(original: Any, rewritten: Any) -> None:
         raise InputError("The two texts are identical, so there is no change to explain.")
 
 
+def check_replayable(original: Any, rewritten: Any) -> None:
+    check_pair(original, rewritten)
+    if not (original or "").strip():
+        raise InputError("A replay runs the prompt on the original, and the original is empty.")
+
+
 def check_prompt(prompt: Any) -> None:
     _check_text("The prompt", prompt, MAX_PROMPT_CHARACTERS)
 

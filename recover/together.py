@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from recover.interruption import stop_if_asked
+from recover.interruption import Interrupted, stop_if_asked
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -17,6 +17,7 @@ class _Caller(Generic[_Item, _Result]):
     kind: object
     items: Sequence[_Item]
     results: Sequence[_Result] | None = None
+    shares: bool = True
 
 
 class Together(Generic[_Item, _Result]):
@@ -53,17 +54,30 @@ class Together(Generic[_Item, _Result]):
         work: Callable[[list[_Item]], Sequence[_Result]],
         at_once: Callable[[], int],
     ) -> Sequence[_Result]:
-        """Only items of the same `kind` share a call of `work`. If it fails, the others do their own."""
+        """Only items of the same `kind` share a call of `work`. If it fails, each caller does its own."""
         with self._turn(mine := _Caller[_Item, _Result](kind, items)):
-            if mine.results is None:
+            while mine.results is None:
                 stop_if_asked()
-                served, room = [mine], at_once() - len(items)
-                for other in self._line[1:]:
-                    if other.kind is kind and len(other.items) <= room:
-                        served.append(other)
-                        room -= len(other.items)
-                results = iter(work([item for one in served for item in one.items]))
+                served = self._company(mine, at_once())
+                try:
+                    results = iter(work([item for one in served for item in one.items]))
+                except Interrupted:
+                    raise
+                except Exception:
+                    if len(served) == 1:
+                        raise
+                    for one in served:
+                        one.shares = False
+                    continue
                 for one in served:
                     one.results = [next(results) for _ in one.items]
                 self._leave(served)
-        return mine.results or []
+        return mine.results
+
+    def _company(self, first: _Caller[_Item, _Result], room: int) -> list[_Caller[_Item, _Result]]:
+        served = [first]
+        for other in self._line[1:] if first.shares else []:
+            fits = sum(len(one.items) for one in (*served, other)) <= room
+            if fits and other.shares and other.kind is first.kind:
+                served.append(other)
+        return served

@@ -114,6 +114,8 @@ def test_several_pairs_a_check_and_a_cluster(page, profile, database):
         page.keyboard.press("Enter")
         expect(page.locator("#clusters")).to_contain_text("Saved “Sing it.” for 2 pairs.")
         assert labels.counts(database).labelled == 4
+        page.locator("#clusters").get_by_role("button", name="Undo").click()
+        expect(page.get_by_label("Belongs")).to_have_count(3)
 
 
 def test_retrain_roll_back_and_download_from_the_admin_tab(page, profile, database, add_labels):

@@ -12,8 +12,7 @@ from annotation import labels
 from annotation.desk import Desk
 from annotation.piles import Pile
 from recover import InputError
-from recover.case import Case
-from recover.inquiry import MOST_PAIRS_READ
+from recover.case import MOST_PAIRS_READ, Case
 from recover.result import TYPED
 from recover.stages.doubts import BLIND_SCS, REFUSAL
 
@@ -37,9 +36,9 @@ def test_a_pair_that_does_not_fit_is_named_and_left_out(engine, monkeypatch):
     monkeypatch.setattr("recover.stages.doubts._OTHERS_FIT_BETTER", 0.01)
     first, second = pairs_of(BALLAD, 2)
 
-    result = engine.recover_group([first, *pairs_of(MEMO, 1), second])
+    result = engine.recover_group([first, *pairs_of(MEMO, 1), second, *pairs_of(MEMO, 1)])
 
-    assert result.misfits == [1] and "Pair 2 does not fit" in str(result.warnings)
+    assert result.misfits == [1, 3] and "Pair 2 does not fit" in str(result.warnings)
     assert result.candidates == engine.recover_group([first, second]).candidates
 
 
@@ -122,21 +121,29 @@ def test_a_pile_is_sorted_and_named(engine):
 
 def test_a_cluster_is_labelled_in_one_step_but_not_over_someone_elses_pair(database, service):
     queue(database, [*pairs_of(BALLAD, 4), *pairs_of(MEMO, 2)])
-    pile = service.piles["default"] = Pile(database, "default")
+    pile = service.piles["default"] = Pile(database, "default", "ada")
     catch_up(service)
     (ballads, keys), _ = pile.waiting_for("ada")
     ballads.seen = True
     catch_up(service)
-    Desk(database, "bo", "default").resume()
+    leased = Desk(database, "bo", "default").resume().pair.key
+    others = [key for key in keys if key != leased]
 
-    assert (ballads.answer.rewrite_prompt, pile.label(keys, "Sing it sadly.", "ada")) == (BALLAD, 3)
+    assert (ballads.answer.rewrite_prompt, pile.label(keys, BALLAD, "ada", BALLAD)) == (BALLAD, others)
 
-    assert [one.example.rewrite_prompt for one in labels.settled_labels(database)] == ["Sing it sadly."] * 3
+    assert [(one.example.rewrite_prompt, one.kind) for one in labels.settled_labels(database)] == [
+        (BALLAD, "accepted")
+    ] * 3
     assert [len(keys) for _, keys in pile.waiting_for("ada")] == [2]
+    desk = Desk(database, "ada", "default")
+    assert desk.undo().pair.key in others and len(labels.settled_labels(database)) == 2
+    desk.undo_many(keys)
+    assert not labels.settled_labels(database) and len(pile.waiting_for("ada")) == 2
 
 
 def test_with_overlap_a_clusters_label_is_one_vote_and_blind_pairs_stay_out(database):
     queue(database, pairs_of(BALLAD, 20), overlap=2, blind_percent=30)
-    pile = Pile(database, "default")
-    assert 5 < len(pile.keys) == pile.label(pile.keys, BALLAD, "ada") < 20
-    assert not labels.settled_labels(database) and not pile.label(pile.keys, BALLAD, "ada")
+    pile = Pile(database, "default", "ada")
+    Desk(database, "bo", "default").resume()
+    assert 5 < len(pile.keys) == len(pile.label(pile.keys, BALLAD, "ada", "")) < 20
+    assert not labels.settled_labels(database) and not pile.label(pile.keys, BALLAD, "ada", "")

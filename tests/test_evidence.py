@@ -28,9 +28,11 @@ CODE = "def total(prices):\n    result = 0\n    for price in prices:\n        re
         (ENGLISH, ENGLISH.replace("opens", "opened").replace(" is ", " was "), ["opens → opened; is → was"]),
         (ENGLISH, "At seven the bakery opens.", ["shorter"]),
         (ENGLISH, "Arr, the grub be gone by dawn, matey!", []),
+        ("Ok, merci.", SPANISH, []),
+        (ENGLISH, f"- {ENGLISH}", ["only - → '-'"]),
         (CODE, "function total(prices) {\n  return prices.reduce((a, b) => a + b, 0);\n}", []),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_the_facts_of_a_difference(original, rewrite, facts):
     assert clean(original, rewrite).facts == facts
@@ -71,6 +73,12 @@ def test_a_whole_rewrite_is_read_in_aligned_passages_from_start_to_end():
 def test_a_cut_is_read_too(change):
     (one,) = passages(clean(" ".join(sentences(200)), " ".join(change(sentences(200)))))
     assert one.evidence.body and len(one.evidence.original) > len(one.evidence.body)
+
+
+def test_every_passage_of_an_expansion_has_the_whole_original():
+    assert [one.evidence.original for one in passages(clean("Cats purr.", " ".join(sentences(300))))] == [
+        "Cats purr."
+    ] * 4
 
 
 def pair_vector(cosine, forwardness):

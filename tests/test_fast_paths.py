@@ -59,6 +59,11 @@ def test_perplexity_equals_scoring_one_candidate_at_a_time(model, calls, monkeyp
     assert len({round(loss, 3) for loss in plain}) == len(PROMPTS)
 
 
+def test_a_very_long_prompt_costs_no_more_than_a_long_one(model, calls):
+    perplexity.perplexities(model, PROFILE, [(EVIDENCE, ["海" * 2000])])
+    assert sum(tokens for tokens, _ in calls) < 250
+
+
 def test_proposing_equals_stock_generation_and_prefills_once(model, calls):
     context = model.chat("Original: river bridge\n\nRewrite: gloomy ballad")
 

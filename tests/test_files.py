@@ -212,19 +212,26 @@ def test_each_row_gets_its_groups_answer(read, tmp_path, at_once):
     [
         ("a.csv", 'Rewrite\n"Ho, ho; ho"\n\nb\n', ()),
         ("a.csv", "My rewrites\n\nrewritten_text\nHo, ho; ho\nb\n", ()),
-        ("a.csv", 'id;rewritten_text;prompt\n1;"Ho, ho; ho";\n2;b;Do.', ()),
+        ("a.csv", 'id;rewritten_text;rewrite_prompt\n1;"Ho, ho; ho";\n2;b;Do.', ()),
         ("a.csv", 'source,rewrite\nweb,"Ho, ho; ho"\nmail,b', ("none",)),
         ("a.jsonl", '{"rewritten_text": "Ho, ho; ho"}\n{"original_text": null, "rewritten_text": "b"}', ()),
+        ("a.csv", 'rewritten_text,\n"Ho, ho; ho",\nb,', ()),
+        ("a.txt", "Ho, ho; ho\nb", ("None", "1", None, False)),
+        ("a.csv", "text\nHo, ho; ho\nb", ("none", "1")),
+        ("a.csv", 'set,rewrite\n1,"Ho, ho; ho"\n1,b', (None, None, None, True, None, "Set")),
     ],
-    ids=range(5),
+    ids=range(9),
 )
 def test_a_file_of_rewrites_alone_is_read(read, name, content, columns):
     assert [(row.original, row.rewritten) for row in read(name, content, *columns)] == [("", "Ho, ho; ho"), ("", "b")]
 
 
 def test_originals_under_another_name_or_below_a_title_are_not_dropped(read):
-    with pytest.raises(InputError, match=r"no column 'original_text'.*`none`"):
-        read("a.csv", "before,rewrite\na,b")
+    for name in ("before", "prompt"):
+        with pytest.raises(InputError, match=r"no column 'original_text'.*`none`"):
+            read("a.csv", f"{name},rewrite\na,b")
+    with pytest.raises(InputError, match="if it is a title"):
+        read("a.csv", "Rewrite\nid,text,output\n1,The cat,A feline")
     for separator in ",;\t":
         assert [row.original for row in read("a.csv", f"Rewrite\noriginal{separator}rewrite\na{separator}b")] == ["a"]
 

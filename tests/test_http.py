@@ -109,7 +109,7 @@ ROUTES = {
     "annotator": """account/change_password annotate/load annotate/save annotate/skip annotate/flag annotate/back
         annotate/undo annotate/bring_back annotate/draft annotate/candidates browse/load pair/load importing/load
         history/load settings/load proposals/load clusters/load clusters/sort clusters/progress clusters/name
-        clusters/label""",
+        clusters/label clusters/undo""",
     "reviewer": """browse/revert pair/settle pair/dismiss pair/reopen pair/delete exporting/load labels.jsonl
         labels.parquet labels.csv labels.xlsx proposals/approve proposals/reject""",
     "admin": """upload importing/begin importing/preview importing/store importing/answer history/progress

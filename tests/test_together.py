@@ -9,7 +9,7 @@ import toy
 
 from recover import Engine
 from recover.case import Case
-from recover.inquiry import Request
+from recover.inquiry import Inquiry, Request
 from recover.interruption import Interrupted
 from recover.together import Together
 
@@ -45,6 +45,19 @@ def test_one_callers_leaving_costs_the_others_nothing():
     with ThreadPoolExecutor(3) as pool:
         first, *others = line_up(Together(), pool, [("a", 1), ("a", 2), ("a", 3)], work)
     assert isinstance(first.exception(), Interrupted) and [turn.result() for turn in others] == [[2], [3]]
+
+
+def test_a_request_that_fails_takes_no_other_with_it():
+    with ThreadPoolExecutor(3) as pool:
+        *others, bad = line_up(Together(), pool, [("a", 1), ("a", 2), ("a", 0)], lambda items: [2 / n for n in items])
+    assert isinstance(bad.exception(), ZeroDivisionError) and [turn.result() for turn in others] == [[2], [1]]
+
+
+def test_an_inquiry_with_a_misfit_can_be_taken_up_again(engine, monkeypatch):
+    monkeypatch.setattr("recover.stages.doubts.misfits", lambda opinions: [1])
+    inquiry = Inquiry(Request(Case.of(toy.pairs_of(toy.BALLAD, 3))), engine.profile, engine.shipped, engine.encoder)
+    first, again = (inquiry.narrow(engine.team.propose(inquiry.briefs, engine.shipped)) for _ in range(2))
+    assert first == again and len(first) == 2
 
 
 def test_a_batch_of_cases_gets_the_answers_of_each_alone(engine, profile):

@@ -1,19 +1,22 @@
 """Answers a file of pairs. Answers are journalled beside the output, so an interrupted run carries on."""
 
 import csv
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from recover.case import Case, Pair
+from recover.case import MOST_PAIRS_READ, Case, Pair
 from recover.errors import InputError, RecoveryError
 from recover.files.jsonl import append_jsonl, replacing, resume_jsonl, write_jsonl
 from recover.files.reader import Row
 from recover.files.spreadsheet import safe_cell
 from recover.pairs import digest, pair_key
 from recover.result import Recovery
+
+log = logging.getLogger(__name__)
 
 # Kaggle's format has no place for an error, and needs a prompt in every row.
 NO_ANSWER = "Rewrite this text."
@@ -62,7 +65,7 @@ def run_batch(
             done += served[key]
         on_row(done)
     answers = [
-        {"error": row.error} if row.error else _line(row, known[places[at][0]], places[at][1])
+        {"error": row.error} if row.error else _line(row, known[places[at][0]], cases[places[at][0]], places[at][1])
         for at, row in enumerate(rows)
     ]
 
@@ -96,15 +99,17 @@ def _cases(rows: Sequence[Row], setup: str) -> tuple[dict[str, Case], dict[int, 
         pairs = [(rows[at].original, rows[at].rewritten) for at in members]
         case = Case(tuple(pairs))
         cases[key := digest(setup, case.key)] = case
-        first = {pair_key(*pair): place for place, pair in reversed(list(enumerate(pairs)))}
-        places |= {at: (key, first[pair_key(*pair)]) for at, pair in zip(members, pairs, strict=True)}
+        places |= {at: (key, place) for place, at in enumerate(members)}
     return cases, places
 
 
-def _line(row: Row, answer: dict[str, Any], place: int) -> dict[str, Any]:
+def _line(row: Row, answer: dict[str, Any], case: Case, place: int) -> dict[str, Any]:
     if row.group is None or "error" in answer:
         return answer
-    own = {"group": row.group, "fits_group": place not in answer["misfits"]}
+    if misfit := place in answer["misfits"]:
+        log.warning("Line %s does not fit its group.", row.line)
+    # In a larger group, the row may not have been read.
+    own = {"group": row.group, "fits_group": not misfit if misfit or len(case.pairs) <= MOST_PAIRS_READ else None}
     return answer | own | {"pair_key": pair_key(row.original, row.rewritten)}
 
 

@@ -35,6 +35,11 @@ class Columns:
     """Without one, the columns are called "column 1" and so on."""
     part: str | None = None
     """A workbook's sheet or a dataset's split."""
+    group: str | None = None
+
+    @property
+    def has_no_originals(self) -> bool:
+        return plain_name(self.original or "") == NO_ORIGINAL
 
 
 @lru_cache(1024)
@@ -67,9 +72,10 @@ def _has_rewrites_alone(header: Sequence[str], chosen: Columns) -> bool:
     """Any column of an unknown kind might hold the originals, so only the user may say that there are none."""
     if not (rewrites := _matches(header, "rewritten", chosen)):
         return False
-    known = {*rewrites, *_matches(header, "prompt", chosen)}
-    nothing_else = all(name in known or plain_name(name) in ("", "id") for name in header)
-    return chosen.original == NO_ORIGINAL or (nothing_else and not chosen.original)
+    # That includes one called "prompt", which in many files is the text that a model was given.
+    known = {"", "id", "rewrite_prompt", *map(plain_name, [*rewrites, chosen.prompt or "", chosen.group or ""])}
+    nothing_else = all(plain_name(name) in known for name in header)
+    return chosen.has_no_originals or (nothing_else and not chosen.original)
 
 
 def likely_column(header: Sequence[str], role: str) -> str | None:

@@ -129,12 +129,25 @@ def _separated(path: Path, chosen: Columns) -> Iterator[Record]:
         spaced = top[above].count(separator) == top[above].count(f"{separator} ")
         above *= chosen.header
         usual = _fitness(list(ways[separator].values())[1:], chosen)[2]
-        if len(header) == 1 and is_header(header, chosen):
+        widths = {line: len(cells) for line, cells in ways[separator].items() if any(cells)}
+        if chosen.has_no_originals and chosen.rewritten == "1" and _is_plain_lines(path, widths.values()):
+            separator, above, header = _NO_SEPARATOR, min(widths, default=0), [""]
+        elif len(header) == 1 and is_header(header, chosen):
+            below = [width for line, width in widths.items() if line > above]
+            if len(below) > 1 and min(below) == max(below) > 1 and not chosen.has_no_originals:
+                raise InputError(
+                    f"Line {above + 1} names one column, but each row below has {below[0]} cells. "
+                    "Remove it if it is a title; if each row is one rewrite, add --original-column none."
+                )
             separator = _NO_SEPARATOR
         rows = _unbroken(_cells(chain(top[above:], file), above, separator, spaced), len(header), usual)
         if ABOUT in header:
             rows = ((line, cells if isinstance(cells, str) else list(map(plain_cell, cells))) for line, cells in rows)
         yield from _table(rows, chosen)
+
+
+def _is_plain_lines(path: Path, widths: Iterable[int]) -> bool:
+    return path.suffix.lower() == ".txt" or len(set(widths)) > 1
 
 
 def _numbered(reader: Any) -> Iterator[tuple[int, list[str]]]:
@@ -155,10 +168,16 @@ def _cells(lines: Iterable[str], above: int, separator: str, spaced: bool) -> It
             return
         except csv.Error as error:
             if reader.line_num + above > line:
-                raise InputError(f"Line {line} opens a quote that is not closed properly ({error}).") from error
+                raise InputError(
+                    f"Line {line} opens a quote that is not closed properly ({_printable(error)})."
+                ) from error
             # Many programs write tabs with no quoting, so a cell may start with quoted speech.
             unquoted = last.rstrip("\r\n").split(separator)
             yield line, unquoted if separator in ("\t", _NO_SEPARATOR) else f"A quote is not closed properly ({error})."
+
+
+def _printable(error: csv.Error) -> str:
+    return str(error).replace(f"'{_NO_SEPARATOR}'", "a line end")
 
 
 def _unbroken(rows: Iterator[_Cells], width: int, usual: int) -> Iterator[_Cells]:

@@ -1,5 +1,6 @@
 """The one reader of users' files and datasets. A bad row is reported, never fatal."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -12,6 +13,8 @@ from recover.files.columns import ABOUT, Columns, has_column, likely_column, map
 from recover.files.formats import MAX_ROWS, Record, records
 from recover.files.hub import dataset_name, download_dataset
 from recover.pairs import check_pair, check_prompt
+
+log = logging.getLogger(__name__)
 
 _BATCH_FIELDS = (
     "candidates",
@@ -54,7 +57,7 @@ def source_records(source: str | Path, chosen: Columns) -> Iterator[Record]:
 
 
 def dataset_records(name: str, chosen: Columns) -> Iterator[Record]:
-    whole = Columns(chosen.original, chosen.rewritten, chosen.prompt, chosen.header)
+    whole = replace(chosen, part=None)
     rows = (fields for path in download_dataset(name, chosen.part) for _, fields in records(path, whole))
     return enumerate(rows, 1)
 
@@ -83,13 +86,20 @@ def as_rows(found: Iterator[Record], name: str, chosen: Columns, with_prompt: bo
             unmapped.append(str(error))
             return str(error)
 
+    def mapping_of(fields: dict[str, Any]) -> Columns | str:
+        if isinstance(columns := mapping(tuple(fields)), str) and chosen == Columns(
+            part=chosen.part, group=chosen.group
+        ):
+            return mapping(tuple(_without_padding(fields)))
+        return columns
+
     for line, fields in islice(found, MAX_ROWS + 1):
         if isinstance(fields, str):
             rows.append(Row(line, error=fields))
         elif with_answers and is_bare_answer(fields):
             mapped = True
             rows.append(_bare_answer(line, fields))
-        elif isinstance(columns := mapping(tuple(fields)), str):
+        elif isinstance(columns := mapping_of(fields), str):
             rows.append(Row(line, extra=fields, error=columns))
         else:
             mapped = True
@@ -104,6 +114,8 @@ def as_rows(found: Iterator[Record], name: str, chosen: Columns, with_prompt: bo
         raise InputError(f"{name}: {cause}")
     if with_prompt and chosen.prompt and names and not has_column(list(names), chosen.prompt):
         raise InputError(f"{name}: {mapping_error(list(names), 'prompt', chosen.prompt)}")
+    if alone := sum(bool(row.rewritten and not row.original.strip()) for row in rows):
+        log.warning("%s of %s rows have no original, so their rewrites stand alone.", f"{alone:,}", f"{len(rows):,}")
     return rows
 
 
@@ -132,12 +144,19 @@ def _bare_answer(line: int, fields: dict[str, Any]) -> Row:
     fields = {plain_name(name): value for name, value in fields.items()}
     if "error" in fields:
         return Row(line, error=f"`batch` had no answer: {fields['error']}")
+    if fields.get("fits_group") is False:
+        return Row(line, error="This row did not fit its group, so the group's answer is no suggestion for it.")
     suggestion = _take_answer(fields, fields.pop("rewrite_prompt"))
     return Row(line, extra=fields, suggestion=suggestion)
 
 
 def _take_answer(fields: dict[str, Any], prompt: Any) -> dict[str, Any]:
     return {name: fields.pop(name) for name in _BATCH_FIELDS if name in fields} | {"rewrite_prompt": prompt}
+
+
+def _without_padding(fields: dict[str, Any]) -> dict[str, Any]:
+    """Padding is an empty cell with no name above it."""
+    return {name: value for name, value in fields.items() if value != "" or not name.startswith("column ")}
 
 
 def _row(line: int, fields: dict[str, Any], columns: Columns) -> Row:
@@ -154,6 +173,5 @@ def _row(line: int, fields: dict[str, Any], columns: Columns) -> Row:
     except InputError as error:
         return Row(line, extra=fields, error=str(error))
     suggestion = _take_answer(fields, prompt) if answered and prompt else None
-    # An empty cell with no name above it is padding.
-    extra = {name: value for name, value in fields.items() if value != "" or not name.startswith("column ")}
+    extra = _without_padding(fields)
     return Row(line, original or "", rewritten or "", None if suggestion else prompt, extra, suggestion=suggestion)

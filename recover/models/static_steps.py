@@ -36,7 +36,9 @@ def record(step: _Step) -> _Step:
         step()
     torch.cuda.current_stream().wait_stream(side)
     # Other threads go on using the GPU, for first answers.
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=side, capture_error_mode="thread_local"):
+    capture = torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=side, capture_error_mode="thread_local")
+    # A capture that fails does not put the thread's stream back itself.
+    with torch.cuda.stream(side), capture:
         logits = step()
 
     def replay() -> torch.Tensor:
@@ -51,7 +53,7 @@ class StaticSteps:
 
     def __init__(self, network: Any) -> None:
         self._network = network
-        self.capacity = 0
+        self.capacity, self._recordable = 0, True
         self.cache = Cache(layers=[])
         self._recorded: dict[tuple[int, Path | None], tuple[list[torch.Tensor], _Step]] = {}
 
@@ -85,12 +87,13 @@ class StaticSteps:
 
         filled = int(self.cache.get_seq_length())
         try:
-            return buffers, record(step)
+            return buffers, record(step) if self._recordable else step
         except torch.OutOfMemoryError:
             raise
         except RuntimeError as error:
             # Some architectures read values on the host in the middle of a step.
             log.warning("%s runs without CUDA graphs: %s", type(self._network).__name__, error)
+            self._recordable = False
             return buffers, step
         finally:
             for layer in self.cache.layers:

@@ -3,18 +3,10 @@
 import numpy as np
 from sklearn.cluster import AgglomerativeClustering
 
-from recover.errors import InputError
 from recover.models.encoder import unit
 from recover.version import Version
 
-# Clustering compares every pair with every other.
-MOST_CLUSTERED = 5000
 _APART = 0.45
-
-
-def check_pile(count: int) -> None:
-    if count > MOST_CLUSTERED:
-        raise InputError(f"There are {count:,} pairs, and at most {MOST_CLUSTERED:,} are sorted at once. Split them.")
 
 
 def cluster(pairs: np.ndarray, version: Version, apart: float = _APART) -> list[list[int]]:

@@ -19,7 +19,7 @@ _CODE_LINE = re.compile(
     r"|^\s*(?:[\w.\[\]]+ [-+]?= \S|return\b.{0,80}[^.]$|(?:for|if|while) .{1,120}:$|[\w.]+\(.{0,200}\)$)"
 )
 _TOKEN = re.compile(r"\w+(?:['’]\w+)?|\S")
-_SAMPLE_CHARACTERS, _SURE = 400, 0.5
+_SAMPLE_CHARACTERS, _TOO_SHORT_TO_TELL, _SURE = 400, 15, 0.5
 _SHORTER, _REUSED = 0.7, 0.7
 _MOST_CHANGED, _NAMED_CHANGES, _WORDS_IN_A_CHANGE, _CHARACTERS_IN_A_CHANGE = 0.35, 4, 3, 40
 
@@ -50,7 +50,7 @@ def language_of(text: str) -> str | None:
 
 def translation(original: str, rewrite: str) -> str | None:
     before, after = language_of(original), language_of(rewrite)
-    if before == after:
+    if before == after or (not before and 0 < len(original) < _TOO_SHORT_TO_TELL):
         return None
     if after not in (None, "English"):
         return f"in {after}"
@@ -77,4 +77,6 @@ def changed_words(original: str, rewrite: str) -> str | None:
 
 
 def _brief(tokens: list[str]) -> str:
+    if tokens == ["-"]:
+        return "'-'"
     return " ".join(tokens[:_WORDS_IN_A_CHANGE])[:_CHARACTERS_IN_A_CHANGE] or "-"

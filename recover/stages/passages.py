@@ -15,7 +15,8 @@ MOST_PASSAGES = 4
 _LONG_CHARACTERS, _PASSAGE_CHARACTERS = 2000, 3000
 # Shorter stretches are alike by chance, and align nothing.
 _UNCHANGED_WORDS, _CONTEXT_WORDS = 26, 12
-_WORD = re.compile(r"(?:[\u2e80-\u9fff]|[^\s\u2e80-\u9fff]+)\s*")
+# In a script without spaces, a clause counts as a word.
+_WORD = re.compile(r"(?:[^\s，。、！？]+[，。、！？]*|\S)\s*")
 _SENTENCE_END = re.compile(r"[.!?。][\"”’')]*\s*$|\n")
 
 _Words = list[str]
@@ -64,8 +65,9 @@ def _changed_stretches(old: _Words, new: _Words) -> Iterator[tuple[_Words, _Word
 def _pieces(old: _Words, new: _Words) -> Iterator[tuple[_Words, _Words]]:
     """Where nothing aligns the texts, they are cut at the same shares of their lengths."""
     count = min(len(new), round(sum(map(len, new)) / _PASSAGE_CHARACTERS)) or 1
+    is_short = sum(map(len, old)) < _LONG_CHARACTERS
     for (a, b), (c, d) in pairwise((_cut(old, at, count), _cut(new, at, count)) for at in range(count + 1)):
-        yield old[a:c], new[b:d]
+        yield old if is_short else old[a:c], new[b:d]
 
 
 def _cut(words: _Words, number: int, count: int) -> int:

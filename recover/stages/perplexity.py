@@ -12,6 +12,9 @@ from recover.stages.clean import Evidence
 # Logits held at once for a pair: 64 MB in fp32. A GPU pays more for each pass than for its size, and takes more.
 LOGITS_AT_ONCE, LOGITS_AT_ONCE_ON_A_GPU = 2**24, 2**26
 
+# No proposal is as long. Attention over all of a list's prompts grows with the square of their length.
+_PROMPT_TOKENS = 96
+
 Task = tuple[Evidence, Sequence[str]]
 """A pair, and the prompts to score on it."""
 
@@ -21,7 +24,7 @@ def scoring_tokens(
 ) -> tuple[list[int], list[list[int]], list[int]]:
     """The shared prefix, each prompt's tokens, and the scored tokens. The original comes first so that it is shared."""
     prefix = model.turn_start + model.encode(model.opening(evidence.original, profile.original_tokens) + "\n\n")
-    middles = [model.encode(prompt) + model.answer_start for prompt in prompts]
+    middles = [model.encode(prompt)[:_PROMPT_TOKENS] + model.answer_start for prompt in prompts]
     return prefix, middles, model.encode_answer(evidence.rewrite, profile.scored_tokens)
 
 

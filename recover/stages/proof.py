@@ -5,7 +5,6 @@ from bisect import bisect_right
 from itertools import accumulate
 from pathlib import Path
 
-from recover.errors import InputError
 from recover.models.encoder import Encoder
 from recover.models.language_model import LanguageModel
 from recover.profile import Profile
@@ -19,8 +18,6 @@ _WORD = re.compile(r"\s*(?:[\u2e80-\u9fff]|[^\s\u2e80-\u9fff]+)")
 
 
 def replay(model: LanguageModel, encoder: Encoder, evidence: Evidence, prompt: str) -> Replay:
-    if not evidence.original:
-        raise InputError("A replay runs the prompt on the original, and the original is empty.")
     original = model.opening(evidence.original, _ORIGINAL_TOKENS)
     most = min(_MOST_NEW_TOKENS, _FEWEST_NEW_TOKENS + len(model.encode_answer(evidence.body, _MOST_NEW_TOKENS)))
     ((written,),) = propose(model, [model.chat(f"{original}\n\n{prompt}")], 0, most, 1, one_line=False)

@@ -57,7 +57,7 @@ class _Allowance:
 
 
 def _outline(row: Example) -> str:
-    return " ".join(words((row.original_text or row.rewritten_text)[:_COMPARED_CHARACTERS]))
+    return " ".join(words((row.original_text.strip() or row.rewritten_text)[:_COMPARED_CHARACTERS]))
 
 
 def _is_near(text: str, others: set[str]) -> bool:

@@ -73,6 +73,8 @@ def recover(
     if len(texts) % 2:
         raise InputError(f"There are {len(texts)} texts, and each pair has two. Put quotes around each text.")
     case = Case.of(list(zip(texts[::2], texts[1::2], strict=True)), reference, typed or [])
+    if len(case.pairs) > 1:
+        say(f"Reading {len(texts)} texts as {len(case.pairs)} pairs with one prompt.")
     result = open_service(profile, data_dir).recover(case)
     if as_json:
         typer.echo(json.dumps(result.to_dict()))
@@ -109,6 +111,7 @@ def batch(
 ) -> None:
     """Recover the prompt of every row of a file. Run it again to resume."""
     from recover import InputError, crew
+    from recover.case import check_pile
     from recover.files.batch import NO_ANSWER, check_output, in_clusters, run_batch
     from recover.files.columns import Columns
     from recover.files.reader import grouped_by, read_rows
@@ -117,7 +120,10 @@ def batch(
         raise InputError("Give either --group-by or --find-groups.")
     if not (follows := crew.rank() > 0):
         check_output(out, Path(file))
-        rows = read_rows(file, Columns(original_column, rewritten_column, None, not no_header, part), with_prompt=False)
+        columns = Columns(original_column, rewritten_column, None, not no_header, part, group_by)
+        rows = read_rows(file, columns, with_prompt=False)
+        if find_groups:
+            check_pile(sum(not row.error for row in rows))
         rows = grouped_by(rows, group_by) if group_by else rows
     service = open_service(profile, data_dir)
     setup = service.setup()

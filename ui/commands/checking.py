@@ -34,6 +34,9 @@ def replay(
     data_dir: DataDir = None,
 ) -> None:
     """Run a prompt on the original, and compare the outcome with the real rewrite."""
+    from recover.pairs import check_replayable
+
+    check_replayable(original, rewritten)
     service, prompt = _prepared(original, rewritten, prompt, profile, data_dir)
     result = service.replay(original, rewritten, prompt)
     if as_json:

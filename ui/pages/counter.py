@@ -25,10 +25,10 @@ class Counter:
         self.line = Line(_ON_BORROWED_GPUS if service.borrowed else service.setup(for_team=False).at_once)
         self._newest: dict[str, object] = {}
 
-    def admit(self, request: gr.Request, action: str) -> Person | None:
+    def admit(self, request: gr.Request, action: str, pairs: int = 1) -> Person | None:
         """The team's member, or None for a visitor who is within the rate limit."""
         if not (person := self.access.person(request)):
-            self.access.limits.count(request, action)
+            self.access.limits.count(request, action, pairs)
         return person
 
     @contextmanager

@@ -37,10 +37,10 @@ class Endpoints:
         """The candidates for one or more [original, rewrite] pairs, with your own prompts ranked among them."""
 
         def answer() -> dict[str, Any]:
-            for_team = bool(self._counter.admit(request, RECOVERING))
             if isinstance(pairs, list) and len(pairs) > MOST_PAIRS:
                 raise InputError(f"There are {len(pairs):,} pairs; the limit is {MOST_PAIRS}.")
             case = Case.of(pairs, typed=prompts)
+            for_team = bool(self._counter.admit(request, RECOVERING, len(case.pairs)))
             if not (result := self._service.prepared(case, for_team)):
                 result = self._counter.line.join(partial(self._service.recover, case, for_team)).result()
             return result.to_dict()

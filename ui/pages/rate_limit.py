@@ -8,6 +8,7 @@ from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
 
 from recover import RecoveryError
+from recover.case import MOST_PAIRS_READ
 
 RECOVERING, SUGGESTING, SIGNING_IN = "recovering", "suggesting", "signing in"
 LIMITS = {RECOVERING: "20/minute", SUGGESTING: "30/hour", SIGNING_IN: "60/minute"}
@@ -32,6 +33,8 @@ class RateLimits:
     def __init__(self) -> None:
         self._limiter = MovingWindowRateLimiter(MemoryStorage())
 
-    def count(self, request: Any, action: str) -> None:
-        if not self._limiter.hit(parse(limit := LIMITS[action]), action, visitor_of(request)):
+    def count(self, request: Any, action: str, pairs: int = 1) -> None:
+        if not self._limiter.hit(
+            parse(limit := LIMITS[action]), action, visitor_of(request), cost=min(pairs, MOST_PAIRS_READ)
+        ):
             raise RecoveryError(f"A visitor's limit for {action} is {limit.replace('/', ' in one ')}. Wait a little.")

@@ -10,7 +10,7 @@ import gradio as gr
 
 from annotation import proposals
 from annotation.desk import SAVED
-from annotation.labels import save_correction
+from annotation.labels import save_correction, saved_prompt
 from annotation.people import ANNOTATOR, Person
 from recover import InputError, Recovery
 from recover.case import Case
@@ -142,7 +142,7 @@ class RecoverTab:
         cleared = {self._details: gr.update(visible=False), self._shown: None, self._saved: "", self._proof: ""}
         try:
             case = Case.of(pairs_in(texts), reference)
-            for_team = bool(person := self._counter.admit(request, RECOVERING))
+            for_team = bool(person := self._counter.admit(request, RECOVERING, len(case.pairs)))
             yield cleared | {self._answer: view.working()}
             if not (result := self._service.prepared(case, for_team)):
                 guess = self._service.first_answer(case, for_team)
@@ -190,7 +190,7 @@ class RecoverTab:
             if not shown:
                 raise InputError("Recover first, then check a prompt.")
             case = Case.of(shown.case.pairs, shown.case.reference, [prompt])
-            person = self._counter.admit(request, RECOVERING)
+            person = self._counter.admit(request, RECOVERING, len(case.pairs))
             result = shown.result
             if all(one.prompt != prompt for one in result.candidates):
                 result = yield from in_turn(partial(self._service.recover, case, bool(person)), "Ranking it.")
@@ -211,19 +211,24 @@ class RecoverTab:
             case = Case.of(pairs_in(texts))
             if shown and shown.case.key != case.key:
                 raise InputError("The texts have changed since this answer. Recover again, then save.")
+            guessed = [one.prompt for one in shown.result.candidates] if shown else []
+            if shown and len(shown.result.misfits) == len(case.pairs) and prompt in guessed:
+                raise InputError("These pairs do not seem to share a prompt. Take one at a time, or type your own.")
             pairs = [case.pairs[place] for place in shown.fitting] if shown else case.pairs
             database, seen = self._service.database, shown.result if shown else None
-            if not (person := self._counter.admit(request, SUGGESTING)):
+            if not (person := self._counter.admit(request, SUGGESTING, len(pairs))):
                 for pair in pairs:
                     proposals.propose(database, *pair, prompt, hub_name(request), seen)
                 return message("Thank you. Your suggestion waits for review.", "success")
+            replaced = sum(saved_prompt(database, *pair) not in (None, prompt.strip()) for pair in pairs)
             statuses = [save_correction(database, *pair, prompt, person, seen) for pair in pairs]
         except USER_ERRORS as error:
             return message(f"Not saved. {error}", "error")
         if unsettled := [status for status in statuses if status != APPROVED]:
             return message(SAVED[unsettled[0]], "success")
         if len(case.pairs) > 1:
-            return message(f"Saved for {len(pairs)} of {len(case.pairs)} pairs: “{prompt.strip()}”", "success")
+            earlier = f" {replaced} of them had another label, which stays in the history." if replaced else ""
+            return message(f"Saved for {len(pairs)} of {len(case.pairs)} pairs: “{prompt.strip()}”{earlier}", "success")
         return message(
             f"Saved: “{prompt.strip()}” It will lead the answer the next time you ask about this pair.", "success"
         )

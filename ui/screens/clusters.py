@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from annotation.collection import find
+from annotation.desk import Desk
 from annotation.people import ANNOTATOR
 from annotation.piles import Group, Pile
 from recover import InputError
@@ -14,6 +16,7 @@ screen = Screen("clusters")
 
 _SHOWN_PAIRS, _NAMED_AHEAD, _OPENING = 100, 3, 300
 _TICK = "pair:"
+_GONE = "These clusters are gone: the app restarted, or someone sorted again. Reload the page."
 
 
 @screen.call(ANNOTATOR)
@@ -27,27 +30,27 @@ def load(caller: Caller, collection: str = "", place: int = 0) -> Reply | Html:
     )
     sorting = button("Sort again" if pile else "Sort the open pairs", "sort")
     controls = widgets.form(widgets.row(widgets.collection_picker(name, names), sorting))
+    with caller.database.read() as session:
+        guidelines = find(session, name).guidelines
+    guidance = tag("div", hint(tag("b", "Guidelines: "), guidelines), class_="lines") if guidelines else None
     body = None
     if pile:
         body = tag("div", progress(caller, name, place), data_poll="progress" if pile.groups is None else None)
-    return Reply(join([about, controls, body]), collection=name)
+    return Reply(join([about, controls, guidance, body]), collection=name)
 
 
 @screen.call(ANNOTATOR)
 def sort(caller: Caller, collection: str) -> Reply | Html:
-    caller.service.piles[collection] = Pile(caller.database, collection)
+    caller.service.piles[collection] = Pile(
+        caller.database, collection, caller.person.name, caller.service.piles.get(collection)
+    )
     return load(caller, collection)
-
-
-def _pile(caller: Caller, collection: str) -> Pile:
-    if not (pile := caller.service.piles.get(collection)):
-        raise InputError("The app has restarted since these were sorted. Sort them again.")
-    return pile
 
 
 @screen.call(ANNOTATOR)
 def progress(caller: Caller, collection: str, place: int = 0) -> Html:
-    pile = _pile(caller, collection)
+    if not (pile := caller.service.piles.get(collection)):
+        return message(_GONE, "warning")
     if pile.groups is None:
         bar = tag("progress", value=pile.embedded, max=len(pile.keys), aria_label="Pairs read")
         return join([bar, hint(f"Reading {pile.embedded:,} of {len(pile.keys):,} pairs. You can leave this tab.")])
@@ -82,8 +85,9 @@ def progress(caller: Caller, collection: str, place: int = 0) -> Html:
 
 @screen.call(ANNOTATOR)
 def name(caller: Caller, collection: str, first: str) -> Html:
-    found = (one for one in _pile(caller, collection).groups or [] if one.keys[0] == first)
-    return _naming(group) if (group := next(found, None)) else Html()
+    pile = caller.service.piles.get(collection)
+    found = (one for one in (pile and pile.groups) or [] if one.keys[0] == first and one.seen)
+    return _naming(group) if (group := next(found, None)) else message(_GONE, "warning")
 
 
 def _naming(group: Group) -> Html:
@@ -91,7 +95,14 @@ def _naming(group: Group) -> Html:
         return hint(tag("span", class_="spinner"), "Looking for their prompt…")
     box = widgets.text_input("prompt", group.answer.rewrite_prompt, dir="auto")
     saving = button("Label the ticked pairs", "label", primary=True)
-    return tag("div", widgets.row(labelled("Their prompt", box, wide=True), saving), data_settled=True)
+    doubt = "The most typical pairs do not all point to this prompt. Look closely."
+    return tag(
+        "div",
+        widgets.hidden("suggested", group.answer.rewrite_prompt),
+        widgets.row(labelled(f"Their prompt (expected SCS {group.answer.expected_scs:.2f})", box, wide=True), saving),
+        message(doubt, "warning") if group.answer.warnings else None,
+        data_settled=True,
+    )
 
 
 def _members(pile: Pile, keys: list[str]) -> Html:
@@ -114,9 +125,18 @@ def _members(pile: Pile, keys: list[str]) -> Html:
 
 
 @screen.call(ANNOTATOR)
-def label(caller: Caller, collection: str, prompt: str, place: int, form: dict[str, Any]) -> Reply:
+def label(caller: Caller, collection: str, prompt: str, suggested: str, place: int, form: dict[str, Any]) -> Reply:
+    if not (pile := caller.service.piles.get(collection)):
+        raise InputError(_GONE)
     ticked = [field.removeprefix(_TICK) for field, value in form.items() if field.startswith(_TICK) and value is True]
-    count = _pile(caller, collection).label(ticked, prompt, caller.person.name)
+    count = len(saved := pile.label(ticked, prompt, caller.person.name, suggested))
     others = f" {len(ticked) - count:,} had gone to someone else." if count < len(ticked) else ""
-    done = message(f"Saved “{prompt.strip()}” for {count:,} {'pair' if count == 1 else 'pairs'}.{others}", "success")
-    return Reply(join([done, Html(load(caller, collection, place).html)]))
+    undoing = button("Undo", "undo", collection=collection, keys=saved, place=place)
+    said = f"Saved “{prompt.strip()}” for {count:,} {'pair' if count == 1 else 'pairs'}.{others} "
+    return Reply(join([message(join([said, undoing]), "success"), Html(load(caller, collection, place).html)]))
+
+
+@screen.call(ANNOTATOR)
+def undo(caller: Caller, collection: str, keys: list[str], place: int) -> Reply:
+    Desk(caller.database, caller.person.name, collection).undo_many(keys[:_SHOWN_PAIRS])
+    return Reply(join([message("Undone.", "success"), Html(load(caller, collection, place).html)]))

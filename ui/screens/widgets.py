@@ -110,6 +110,8 @@ def differences(original: str, rewritten: str) -> Html:
         ("Original", _marked(old, places[0], [(one.src_start, one.src_end) for one in changed], "del")),
         ("Rewrite", _marked(new, places[1], [(one.dest_start, one.dest_end) for one in changed], "ins")),
     )
+    if not original.strip():
+        sides = (("Original", hint("There is no original.")), ("Rewrite", join([rewritten])))
     style = "text code" if is_code(original) or is_code(rewritten) else "text"
     boxes = (
         tag("section", tag("span", name, class_="eyebrow"), tag("div", text, class_=style, dir="auto", tabindex=0))
