@@ -64,6 +64,23 @@ class Forest:
             self._static.begin(max(growth.prefix, growth.width) + growth.width * growth.steps)
 
     @torch.inference_mode()
+    def shed(self) -> None:
+        """Drop from the cache what no waiting node descends from. No branch may grow after this."""
+        needed = np.zeros(self._filled, bool)
+        for tree in self.trees:
+            for path in tree.paths[len(tree.slots) :]:
+                # A waiting node further down has the same computed ancestors as the first on its branch.
+                if len(path) > 1 and path[-2] < len(tree.slots):
+                    needed[tree.slots[path[:-1]]] = True
+        kept = torch.from_numpy(np.flatnonzero(needed)).to(self._model.network.device)
+        places = needed.cumsum() - 1
+        for layer in self._cache.layers:
+            layer.keys, layer.values = layer.keys[:, :, kept], layer.values[:, :, kept]
+        for tree in self.trees:
+            tree.slots = places[tree.slots]
+        self._filled = len(kept)
+
+    @torch.inference_mode()
     def logits_after(self, wanted: Sequence[Sequence[int]]) -> torch.Tensor:
         """Compute each tree up to the last of its wanted nodes, and return one row for each of these alone.
 

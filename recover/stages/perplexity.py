@@ -42,6 +42,8 @@ def token_losses(model: LanguageModel, profile: Profile, tasks: Sequence[Task]) 
     chunk = max(1, (LOGITS_AT_ONCE if device.type == "cpu" else LOGITS_AT_ONCE_ON_A_GPU) // len(model.tokenizer))
     passes = []
     for start in range(0, max(map(len, nodes)), chunk):
+        if start:
+            forest.shed()
         wanted = [own[start : start + chunk] for own in nodes]
         truth = torch.tensor([token for own in targets for token in own[start : start + chunk]], device=device)
         losses = torch.nn.functional.cross_entropy(forest.logits_after(wanted), truth, reduction="none")
