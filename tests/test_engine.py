@@ -150,6 +150,7 @@ def test_the_engine_runs_without_gradio_and_sqlalchemy(profile):
         ("Surely the sea is wide: so wide", "", False, ()),
         ("Here is a man who sailed away,\nAnd never came", "", False, ()),
         ("I am unable to provide a rewrite that mocks anyone.", "", True, ()),
+        ("The given text does not name a ship, so I cannot make it a log.", "", True, ()),
         ("I cannot sleep, the sea is loud.", "", False, ()),
         ("## Steps\n1. Boil\n2. Stir", "", False, ("numbered list",)),
         ("- one\n- two and then it is cut o", "", False, ("bullet list",)),

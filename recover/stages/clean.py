@@ -23,7 +23,8 @@ _PREAMBLE = re.compile(
 _REFUSAL = re.compile(
     r"(?:(?:i['’]m |i am )?sorry,? (?:but )?|i apologi[sz]e,? (?:but )?|as an ai[^,\n]{0,30}, )?"
     r"i(?: am|['’]m)? ?(?:unable to|not able to|cannot|can['’]t|will not|won['’]t) "
-    r"(?:provide|fulfil+|complete|generate|rewrite|create|assist|comply|help with|write|answer|do that)",
+    r"(?:provide|fulfil+|complete|generate|rewrite|create|assist|comply|help with|write|answer|do that)"
+    r"|(?:the|this) (?:\w+ )?text does not [^\n]{0,250}?\bI (?:cannot|am unable)",
     re.IGNORECASE,
 )
 _LONG_SHARED_OPENING = 120

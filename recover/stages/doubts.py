@@ -11,12 +11,13 @@ from recover.stages.wording import words
 
 REFUSAL = "The rewrite looks like a refusal, so it may say little about the prompt."
 SWAPPED = "The texts may be swapped: the original reads like a rewrite of the other. Try them the other way round."
-UNRELATED = "The two texts seem to have nothing to do with each other, so this answer is a guess."
+UNRELATED = "The two texts seem to have nothing to do with each other, so the answer rests on the rewrite alone."
 # About what a prompt scores that has nothing to do with the truth.
 BLIND_SCS = 0.5
 
-_BACKWARD = -0.35
-_FAR, _STEM, _SHARED_STEMS, _COMPARED_CHARACTERS = 0.76, 5, 0.08, 5000
+# A single sentence shows less of its direction.
+_BACKWARD, _BACKWARD_IN_A_SENTENCE, _SENTENCE_CHARACTERS = -0.25, -0.55, 250
+_FAR, _STEM, _SHARED_STEMS, _COMPARED_CHARACTERS = 0.77, 5, 0.1, 5000
 _FITS, _OTHERS_FIT_BETTER = 0.65, 0.1
 
 
@@ -26,9 +27,11 @@ def doubt(whole: Evidence, vector: np.ndarray, head: Head) -> str | None:
         return REFUSAL
     if not whole.original or whole.skipped:
         return None
-    if np.dot(*np.split(vector, 2)) < _FAR and _share_no_words(whole):
+    # A preamble shows that a model was asked for this, even if it then ignored the original.
+    if not whole.preamble and np.dot(*np.split(vector, 2)) < _FAR and _share_no_words(whole):
         return UNRELATED
-    backward = not whole.preamble and head.forwardness(vector) < _BACKWARD
+    is_short = max(len(whole.original), len(whole.rewrite)) < _SENTENCE_CHARACTERS
+    backward = not whole.preamble and head.forwardness(vector) < (_BACKWARD_IN_A_SENTENCE if is_short else _BACKWARD)
     # An edit of a few words, of code or of the language is as likely one way as the other.
     plain_edit = any("→" in fact for fact in whole.facts) or is_code(whole.original) or _translated(whole)
     return SWAPPED if (backward and not plain_edit) or preamble_of(whole.original, whole.rewrite) else None
