@@ -129,8 +129,9 @@ class Service:
             return self.setup(for_team=False).engine.explain(original, rewritten, prompt)
 
     def find_prompts(self, pairs: Sequence[Pair]) -> list[Cluster]:
-        setup = self.setup()
-        return setup.engine.find_prompts(pairs, version=setup.version, examples=setup.examples)
+        with self._someone_waits():
+            setup = self.setup()
+            return setup.engine.find_prompts(pairs, version=setup.version, examples=setup.examples)
 
     def prepared(self, case: Case, for_team: bool) -> Recovery | None:
         """The answer, if it is that of `prepare_example`."""

@@ -19,6 +19,7 @@ from recover.evaluation.statistics import estimate
 from recover.files.jsonl import read_jsonl
 from recover.stages import doubts
 from recover.stages.clean import clean
+from recover.stages.clusters import cluster
 
 SAMPLE = 130
 CASES = list(read_jsonl(Path(__file__).with_name("edit_cases.jsonl")))
@@ -53,9 +54,12 @@ def groups() -> None:
 
 
 def pile() -> None:
-    truths, found = [row.rewrite_prompt for row in rows], engine.clusters(list(map(pair, rows)))
-    labels = {member: number for number, members in enumerate(found) for member in members}
-    print(f"Ours: {len(found)} clusters, ARI {adjusted_rand_score(truths, [labels[at] for at in sorted(labels)]):.3f}")
+    truths, pairs = [row.rewrite_prompt for row in rows], list(map(pair, rows))
+    quickly = cluster(engine.embed_pairs(pairs), engine.version)
+    for name, found in {"Ours": engine.clusters(pairs), "The head alone": quickly}.items():
+        labels = {member: number for number, members in enumerate(found) for member in members}
+        score = adjusted_rand_score(truths, [labels[at] for at in sorted(labels)])
+        print(f"{name}: {len(found)} clusters, ARI {score:.3f}")
     plain = engine.encoder.embed([row.rewritten_text for row in rows])
     scores = {
         count: adjusted_rand_score(

@@ -30,7 +30,7 @@ from recover.stages.doubts import BLIND_SCS
 from recover.stages.facts import identifier
 from recover.stages.head import embed_pairs
 from recover.stages.passages import passages
-from recover.team import Team
+from recover.team import Proposal, Team
 from recover.together import Together
 from recover.version import Version
 
@@ -129,10 +129,23 @@ class Engine:
         """The one prompt behind several pairs."""
         return self.answer([Request(Case.of(pairs, reference, typed))])[0]
 
-    def clusters(self, pairs: Sequence[Pair], version: Version | None = None) -> list[list[int]]:
-        """The places of the pairs that seem to share a prompt. It needs no language model."""
+    def clusters(
+        self, pairs: Sequence[Pair], version: Version | None = None, on_pair: Callable[[int], None] = lambda done: None
+    ) -> list[list[int]]:
+        """The places of the pairs that seem to share a prompt."""
         check_pile(len(pairs := checked_pairs(pairs)))
-        return clusters.cluster(self.embed_pairs(pairs), version or self.version)
+        version = version or self.version
+        vectors: list[np.ndarray] = []
+        kinds: list[np.ndarray] = []
+        while some := pairs[len(kinds) :][: self.team.at_once(version)]:
+            with _surviving_full_gpu():
+                inquiries = [Inquiry(Request(Case((pair,))), self.profile, version, self.encoder) for pair in some]
+                with self._turns.alone():
+                    proposals = self._propose(version, inquiries)
+                kinds += [one.kinds(own)[0] for one, own in zip(inquiries, proposals, strict=True)]
+            vectors += [one.pair_vector for one in inquiries]
+            on_pair(len(kinds))
+        return clusters.cluster(np.array(vectors), version, np.array(kinds))
 
     def find_prompts(
         self, pairs: Sequence[Pair], *, version: Version | None = None, examples: Examples | None = None
@@ -166,10 +179,12 @@ class Engine:
         inquiries = [Inquiry(request, self.profile, version, self.encoder) for request in requests]
         return self._turns.run(version, inquiries, partial(self._consult, version), partial(self.team.at_once, version))
 
+    def _propose(self, version: Version, inquiries: Sequence[Inquiry]) -> list[list[list[Proposal]]]:
+        return _across([one.briefs for one in inquiries], lambda everything: self.team.propose(everything, version))
+
     def _consult(self, version: Version, inquiries: Sequence[Inquiry]) -> list[Shortlist]:
         """Each step of the language models takes the passages of all inquiries together."""
-        briefs = [one.briefs for one in inquiries]
-        proposals = _across(briefs, lambda everything: self.team.propose(everything, version))
+        proposals = self._propose(version, inquiries)
         tasks = [one.narrow(own) for one, own in zip(inquiries, proposals, strict=True)]
         scores = _across(tasks, lambda everything: self.team.perplexities(everything, version) or [])
         read = partial(self.team.parts_read, version=version)

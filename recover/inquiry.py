@@ -19,7 +19,7 @@ from recover.stages import doubts, rank
 from recover.stages.bank import Examples, Match, retrieve
 from recover.stages.candidates import Pool, shortlist
 from recover.stages.clean import Evidence, clean
-from recover.stages.head import embed_pairs
+from recover.stages.head import distinctive, embed_pairs
 from recover.stages.notes import misfit_warnings, reading_notes
 from recover.stages.passages import MOST_PASSAGES, passages
 from recover.stages.perplexity import Task
@@ -78,6 +78,8 @@ class Inquiry:
             at: doubts.doubt(whole, vector, version.head)
             for (at, whole), vector in zip(self._wholes.items(), vectors, strict=False)
         }
+        self.pair_vector = vectors[0]
+        """What the head reads of the first pair."""
         self._readings = [
             self._reading(at, one.weight, one.evidence, vector)
             for (at, one), vector in zip(found, vectors[len(chosen) :], strict=True)
@@ -113,8 +115,8 @@ class Inquiry:
     def narrow(self, proposals: Sequence[Sequence[Proposal]]) -> list[Task]:
         """Take the proposals for each brief, and return the short list to score on each passage."""
         saved, typed = self._request.saved, self._request.case.typed
-        prompts = [*filter(None, [saved]), *typed, *(one.prompt for own in proposals for one in own)]
-        self._vectors = dict(zip(prompts, self._encoder.embed(prompts), strict=True))
+        given = [*filter(None, [saved]), *typed]
+        self._vectors = dict(zip(given, self._encoder.embed(given), strict=True))
         proposals = self._without_misfits(proposals)
         similar = [one.similar for one in self._kept if one.similar]
         pool = self._pool(proposals, similar)
@@ -142,13 +144,19 @@ class Inquiry:
         ]
         return [(one, self._prompts) for one in evidence]
 
-    def _without_misfits(self, proposals: Sequence[Sequence[Proposal]]) -> list[Sequence[Proposal]]:
+    def kinds(self, proposals: Sequence[Sequence[Proposal]]) -> np.ndarray:
+        """For each pair that is read, what sets its own answer apart from prompts in general."""
+        prompts = [one.prompt for own in proposals for one in own if one.prompt not in self._vectors]
+        self._vectors |= dict(zip(prompts, self._encoder.embed(prompts), strict=True))
         opinions = dict.fromkeys(self._wholes, np.zeros(1))
         for reading, own in zip(self._readings, proposals, strict=True):
             votes = (one.votes * self._vectors[one.prompt] for one in own)
             opinions[reading.pair] = opinions[reading.pair] + reading.weight * sum(votes, reading.brief.predicted)
-        self._misfits = [list(opinions)[at] for at in doubts.misfits(list(map(unit, opinions.values())))]
-        left_out = self._misfits if len(self._misfits) < len(opinions) else []
+        return distinctive(np.array(list(opinions.values())), self._version.bank.centre)
+
+    def _without_misfits(self, proposals: Sequence[Sequence[Proposal]]) -> list[Sequence[Proposal]]:
+        self._misfits = [list(self._wholes)[at] for at in doubts.misfits(self.kinds(proposals))]
+        left_out = self._misfits if len(self._misfits) < len(self._wholes) else []
         kept = [at for at, one in enumerate(self._readings) if one.pair not in left_out]
         self._kept = [self._readings[at] for at in kept]
         return [proposals[at] for at in kept]

@@ -30,10 +30,7 @@ def test_a_group_is_answered_by_its_majority_and_scored_on_every_pair_that_fits(
     assert engine.recover_group([*pairs_of(MEMO, 1), *pairs]).rewrite_prompt == BALLAD
 
 
-def test_a_pair_that_does_not_fit_is_named_and_left_out(engine, monkeypatch):
-    # A random encoder has no scale of its own.
-    monkeypatch.setattr("recover.stages.doubts._FITS", 0.95)
-    monkeypatch.setattr("recover.stages.doubts._OTHERS_FIT_BETTER", 0.01)
+def test_a_pair_that_does_not_fit_is_named_and_left_out(engine):
     first, second = pairs_of(BALLAD, 2)
 
     result = engine.recover_group([first, *pairs_of(MEMO, 1), second, *pairs_of(MEMO, 1)])

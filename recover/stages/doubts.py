@@ -1,6 +1,5 @@
 """Signs that an answer should not be trusted."""
 
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,13 +11,13 @@ from recover.stages.wording import words
 REFUSAL = "The rewrite looks like a refusal, so it may say little about the prompt."
 SWAPPED = "The texts may be swapped: the original reads like a rewrite of the other. Try them the other way round."
 UNRELATED = "The two texts seem to have nothing to do with each other, so the answer rests on the rewrite alone."
-# About what a prompt scores that has nothing to do with the truth.
-BLIND_SCS = 0.5
+# About what an answer scores that ignores the texts.
+BLIND_SCS = 0.55
 
 # A single sentence shows less of its direction.
 _BACKWARD, _BACKWARD_IN_A_SENTENCE, _SENTENCE_CHARACTERS = -0.25, -0.55, 250
 _FAR, _STEM, _SHARED_STEMS, _COMPARED_CHARACTERS = 0.77, 5, 0.1, 5000
-_FITS, _OTHERS_FIT_BETTER = 0.65, 0.1
+_UNLIKE, _ALIKE = 0.25, 0.4
 
 
 def doubt(whole: Evidence, vector: np.ndarray, head: Head) -> str | None:
@@ -49,13 +48,12 @@ def _share_no_words(whole: Evidence) -> bool:
     return len(old & new) <= _SHARED_STEMS * min(len(old), len(new)) and not _translated(whole)
 
 
-def misfits(opinions: Sequence[np.ndarray]) -> list[int]:
-    """The pairs whose own answer is unlike the others', from each one's unit vector. Of two, neither fits better."""
-    if len(opinions) < 2:
+def misfits(kinds: np.ndarray) -> list[int]:
+    """The pairs whose own answer is unlike every other's, from each one's unit vector. All, if no two are alike."""
+    if len(kinds) < 2:
         return []
-    scs = (np.array(opinions) @ np.array(opinions).T) ** 3
-    np.fill_diagonal(scs, np.nan)
-    nearest = np.nanmax(scs, 1)
-    if nearest.max() < _FITS:
-        return list(range(len(opinions)))
-    return np.flatnonzero((nearest < _FITS) & (nearest < np.median(nearest) - _OTHERS_FIT_BETTER)).tolist()
+    similarity = kinds @ kinds.T
+    np.fill_diagonal(similarity, -1)
+    nearest = similarity.max(1)
+    apart = nearest < _UNLIKE
+    return np.flatnonzero(apart).tolist() if apart.all() or np.median(nearest) >= _ALIKE else []

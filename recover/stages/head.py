@@ -36,9 +36,13 @@ class Head:
         return unit(pairs @ self.weight + self.bias)
 
     def kind_of(self, pairs: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        """How each pair's predicted prompt differs from prompts in general. Rewrites of one kind lie close."""
-        predicted = self.predict(pairs)
-        return unit(predicted - np.outer(predicted @ centre, centre))
+        """Rewrites of one kind lie close."""
+        return distinctive(self.predict(pairs), centre)
+
+
+def distinctive(prompts: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """How each prompt's embedding differs from those of prompts in general."""
+    return unit(prompts - np.outer(prompts @ centre, centre))
 
 
 def _difference(pairs: np.ndarray) -> np.ndarray:

@@ -131,11 +131,11 @@ def batch(
     if follows:
         crew.follow({"answer": answer.answer})
         return
-    if find_groups:
-        say("Sorting the pairs.")
-        rows = in_clusters(rows, partial(setup.engine.clusters, version=setup.version))
-        say(f"Found {len({row.group for row in rows if row.group}):,} groups.")
     with crew.leading(), progress_bar() as update:
+        if find_groups:
+            sorting = partial(setup.engine.clusters, version=setup.version)
+            rows = in_clusters(rows, partial(sorting, on_pair=lambda n: update("Sorting", n / len(rows))))
+            say(f"Found {len({row.group for row in rows if row.group}):,} groups.")
         at_once = setup.at_once * crew.size()
         failed = run_batch(rows, out, answer, setup.fingerprint, lambda n: update("Recovering", n / len(rows)), at_once)
     say_skipped(failed)
