@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +18,7 @@ from recover.case import Case, Pair, check_pile, checked_pairs
 from recover.errors import GpuMemoryError
 from recover.inquiry import Inquiry, Request, Shortlist
 from recover.models.encoder import Encoder
-from recover.models.hardware import best_device, working_dtype
+from recover.models.hardware import best_device, return_free_memory, working_dtype
 from recover.pairs import Example, check_replayable
 from recover.profile import Profile, load_profile
 from recover.result import Candidate, Cluster, Explanation, Recovery, Replay
@@ -34,6 +34,7 @@ from recover.team import Proposal, Team
 from recover.together import Together
 from recover.version import Version
 
+_PASSES_BETWEEN_CLEANUPS = 20
 _Item = TypeVar("_Item")
 
 
@@ -46,6 +47,7 @@ class Engine:
             self.encoder = Encoder(profile.encoder, self.device, working_dtype(self.device))
         self.team = Team(profile, self.device)
         self._turns: Together[Inquiry, Shortlist] = Together()
+        self._passes = count(1)
         identifier()
 
     @classmethod
@@ -180,6 +182,8 @@ class Engine:
         return self._turns.run(version, inquiries, partial(self._consult, version), partial(self.team.at_once, version))
 
     def _propose(self, version: Version, inquiries: Sequence[Inquiry]) -> list[list[list[Proposal]]]:
+        if next(self._passes) % _PASSES_BETWEEN_CLEANUPS == 0:
+            return_free_memory()
         return _across([one.briefs for one in inquiries], lambda everything: self.team.propose(everything, version))
 
     def _consult(self, version: Version, inquiries: Sequence[Inquiry]) -> list[Shortlist]:

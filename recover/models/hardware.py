@@ -1,6 +1,20 @@
 """Where models run, and in which precision."""
 
+import ctypes
+import os
+import platform
+
 import torch
+
+# On a CPU, torch keeps a compiled kernel for each shape of input: up to 1,024 of them, in two places, and over 500 MB.
+for _variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_variable, "256")
+
+
+def return_free_memory() -> None:
+    """Tensors of ever new sizes leave holes in glibc's heap, which it keeps unless asked."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def best_device() -> str:

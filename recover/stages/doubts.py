@@ -1,6 +1,5 @@
 """Signs that an answer should not be trusted."""
 
-
 import numpy as np
 
 from recover.stages.clean import Evidence, preamble_of

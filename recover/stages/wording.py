@@ -9,6 +9,7 @@ _CHAT = re.compile(
 )
 # A small model picks the article before it knows the next word.
 _MISSING_N = re.compile(r"(?<= )a (?=(?i:(?!one|once|eu|into |and )[aeio]\w\w))")
+_STUTTER = re.compile(r"\b(?!again)(\w{5,})(?<!er) and \1\b")
 _MARKUP = re.compile(r"<\s?[|/]|\|>|\ufffd|https?://")
 # Words that only frame an instruction: "Rewrite this as a sonnet" and "Turn it into a sonnet" ask for the same.
 _FRAME = frozenset(
@@ -39,5 +40,5 @@ def as_instruction(text: str, finished: bool) -> str | None:
     triples = list(zip(spoken, spoken[1:], spoken[2:], strict=False))
     if not spoken or len(set(triples)) < len(triples) or _CHAT.match(first) or _MARKUP.search(first):
         return None
-    first = _MISSING_N.sub("an ", first.rstrip(":,; "))
+    first = _MISSING_N.sub("an ", _STUTTER.sub(r"\1", first.rstrip(":,; ")))
     return first[0].upper() + first[1:] + ("." if first[-1].isalnum() else "")
