@@ -26,6 +26,8 @@ from recover.stages.perplexity import Task
 from recover.team import Brief, Proposal
 from recover.version import Version
 
+_MOST_PERPLEXITY_WEIGHT = 7
+
 
 @dataclass(frozen=True)
 class Request:
@@ -185,9 +187,10 @@ class Inquiry:
         self, perplexities: Sequence[Sequence[float]] | None, parts_read: Callable[[Evidence], tuple[str, str]]
     ) -> Shortlist:
         """Take the short list's perplexities on each passage."""
-        if perplexities:
-            weights = [one.weight for one in self._kept]
-            self._table[:, rank.PERPLEXITY] = np.average(np.log(perplexities), 0, weights)
+        weights = [one.weight for one in self._kept]
+        mean = np.average(np.log(perplexities), 0, weights) if perplexities else np.zeros(len(self._prompts))
+        # Likelihood adds up over pairs, and a prompt that only echoes one pair's topic stops gaining from it.
+        self._table[:, rank.PERPLEXITY] = mean * min(2 * sum(weights) - 1, _MOST_PERPLEXITY_WEIGHT)
         several = len(self._request.case.pairs) > 1
         warnings = [f"Pair {at + 1}: {text}" if several else text for at, text in self._doubts.items() if text]
         warnings += misfit_warnings(self._misfits, len(self._wholes))
@@ -201,7 +204,7 @@ class Inquiry:
             self._sources,
             self._table,
             self._own,
-            np.exp(self._table[:, rank.PERPLEXITY]).tolist() if perplexities else None,
+            np.exp(mean).tolist() if perplexities else None,
             warnings,
             notes,
             [at for at, first in enumerate(self._first_of) if first in self._misfits],

@@ -14,7 +14,7 @@ UNRELATED = "The two texts seem to have nothing to do with each other, so the an
 BLIND_SCS = 0.55
 
 # A single sentence shows less of its direction.
-_BACKWARD, _BACKWARD_IN_A_SENTENCE, _SENTENCE_CHARACTERS = -0.25, -0.55, 250
+_BACKWARD, _BACKWARD_IN_A_SENTENCE, _SENTENCE_CHARACTERS = -0.1, -0.55, 250
 _FAR, _STEM, _SHARED_STEMS, _COMPARED_CHARACTERS = 0.77, 5, 0.1, 5000
 _UNLIKE, _ALIKE = 0.25, 0.4
 
@@ -25,6 +25,8 @@ def doubt(whole: Evidence, vector: np.ndarray, head: Head) -> str | None:
         return REFUSAL
     if not whole.original or whole.skipped:
         return None
+    if preamble_of(whole.original, whole.rewrite):
+        return SWAPPED
     # A preamble shows that a model was asked for this, even if it then ignored the original.
     if not whole.preamble and np.dot(*np.split(vector, 2)) < _FAR and _share_no_words(whole):
         return UNRELATED
@@ -32,7 +34,7 @@ def doubt(whole: Evidence, vector: np.ndarray, head: Head) -> str | None:
     backward = not whole.preamble and head.forwardness(vector) < (_BACKWARD_IN_A_SENTENCE if is_short else _BACKWARD)
     # An edit of a few words, of code or of the language is as likely one way as the other.
     plain_edit = any("→" in fact for fact in whole.facts) or is_code(whole.original) or _translated(whole)
-    return SWAPPED if (backward and not plain_edit) or preamble_of(whole.original, whole.rewrite) else None
+    return SWAPPED if backward and not plain_edit else None
 
 
 def _translated(whole: Evidence) -> bool:
