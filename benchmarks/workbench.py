@@ -71,9 +71,14 @@ class Browser:
 
     def __init__(self, name: str, port: int = PORT) -> None:
         self._connection, self.headers = HTTPConnection("127.0.0.1", port), {}
+        self._used = time.monotonic()
         self.call("account/sign_in", name=name, password=PASSWORD)
 
     def call(self, path: str, **fields: object) -> str:
+        # The server closes a connection that has rested for five seconds.
+        if time.monotonic() - self._used > 2:
+            self._connection.close()
+        self._used = time.monotonic()
         self._connection.request("POST", f"/work/{path}", json.dumps({"collection": "default"} | fields), self.headers)
         response = self._connection.getresponse()
         reply = json.loads(response.read())

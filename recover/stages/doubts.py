@@ -32,8 +32,8 @@ def doubt(whole: Evidence, vector: np.ndarray, head: Head) -> str | None:
         return UNRELATED
     is_short = max(len(whole.original), len(whole.rewrite)) < _SENTENCE_CHARACTERS
     backward = not whole.preamble and head.forwardness(vector) < (_BACKWARD_IN_A_SENTENCE if is_short else _BACKWARD)
-    # An edit of a few words, of code or of the language is as likely one way as the other.
-    plain_edit = any("→" in fact for fact in whole.facts) or is_code(whole.original) or _translated(whole)
+    # A shortening, a list, a translation or an edit of a few words or of code may well read backward.
+    plain_edit = bool(whole.facts) or is_code(whole.original)
     return SWAPPED if backward and not plain_edit else None
 
 

@@ -86,7 +86,7 @@ class RecoverTab:
                 with gr.Row(elem_classes="buttons"):
                     self._save = gr.Button("Save correction", variant="primary", scale=2)
                     self._check = gr.Button("Check it", min_width=100, elem_id="check")
-                    self._download = gr.Button("Download it", min_width=120)
+                    self._download = gr.Button("Download it", min_width=140)
                 self._saved = panel("", "saved")
             self._chart = gr.Plot(show_label=False, elem_id="chart", min_width=300)
 
