@@ -85,7 +85,7 @@ def preview(caller: Caller, form: Choice) -> Html:
         tag("datalist", *(tag("option", value=name) for name in names), id="collection-names"),
         button("Import", "store", primary=True),
         None if found.only_answers else button("Only recover its prompts", "answer"),
-        labelled("…one for each value of", select("group_by", {"": "Each row"} | others, form.group_by))
+        labelled("…in groups, by the column", select("group_by", {"": "No groups"} | others, form.group_by))
         if others and not found.only_answers
         else None,
         button("Cancel", "load"),
