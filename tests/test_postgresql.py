@@ -68,4 +68,4 @@ def test_the_data_moves_to_the_server_and_back(database, other_machine, profile,
     keeping.back_up(other_machine, str(tmp_path / "bucket"))
     keeping.restore(back := Database(tmp_path / "back", url=""), str(tmp_path / "bucket"), None)
     assert exported(back) == exported(other_machine) and len(exported(back)) == 4
-    assert Service(back, profile).recover("river", "river dry memo").model_version == "trained"
+    assert Service(back, profile).recover(Case.single("river", "river dry memo")).model_version == "trained"

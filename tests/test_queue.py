@@ -336,6 +336,6 @@ def test_no_order_of_steps_overbooks_a_pair_or_leaves_its_state_behind(tmp_path_
             assert all(leased.count(pair_id) <= overlap for pair_id in leased)
             screens = session.scalars(select(Task.person).filter_by(on_screen=True)).all()
             assert len(screens) == len(set(screens))
-            states = session.execute(select(Member.id, Member.state)).all()
+            states = session.execute(select(Member.id, Member.state).order_by(Member.id)).all()
             restate(session, [1, 2, 3])
-            assert session.execute(select(Member.id, Member.state)).all() == states
+            assert session.execute(select(Member.id, Member.state).order_by(Member.id)).all() == states

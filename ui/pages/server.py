@@ -1,5 +1,6 @@
 """Puts the tabs together and serves them."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -42,6 +43,8 @@ _LONGEST_QUEUE = 64
 
 
 def build(service: Service, access: Access) -> gr.Blocks:
+    # Even with analytics off, Gradio keeps 10,000 events, and sums them up again after each request.
+    os.environ.setdefault("GRADIO_ANALYTICS_MAX_EVENTS", "100")
     counter = Counter(service, access)
     with gr.Blocks(title="Prompt Recovery", analytics_enabled=False) as page:
         purpose = "Paste a text and a language model's rewrite of it. Get back the instruction that caused the rewrite."
