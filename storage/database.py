@@ -89,11 +89,13 @@ class Database:
         raw = self._engine.raw_connection()
         raw.detach()
         driver: Any = raw.dbapi_connection
+        # A bare VACUUM FULL would lock the server's catalogs and other programs' tables too, and can deadlock.
+        ours = [f'VACUUM FULL "{table}"' for table in Revision.metadata.tables]
         try:
             if self.url:
                 driver.rollback()
                 driver.autocommit = True
-            for statement in ["VACUUM FULL"] if self.url else ["VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"]:
+            for statement in ours if self.url else ["VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"]:
                 with self._turn:
                     driver.execute(statement)
         except self._engine.dialect.loaded_dbapi.Error as error:

@@ -53,6 +53,17 @@ def test_two_machines_share_the_retraining_lock(database, other_machine, profile
         jobs.stop(database)
 
 
+def test_compacting_rewrites_our_tables_and_no_others(database):
+    def files():
+        with database.read() as session:
+            asked = "SELECT pg_relation_filenode('pairs'), pg_relation_filenode('pg_attribute')"
+            return session.connection().exec_driver_sql(asked).one()
+
+    ours, catalog = files()
+    database.compact()
+    assert files()[0] != ours and files()[1] == catalog
+
+
 def test_the_data_moves_to_the_server_and_back(database, other_machine, profile, add_version, exported, run, tmp_path):
     local = Database(database.folder, url="")
     import_rows(local, [Row(1, "a", "海\r\n🙂", "Do.", {"id": "007", "odd": "\ud83d\x00"}), Row(2, "a", "b")], "ada")
