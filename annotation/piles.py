@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from annotation import settling
 from annotation.desk import Desk
@@ -57,9 +56,7 @@ class Pile:
             clusters = cluster(np.array([found[key] for key in keys]), version)
             self.groups = [Group([keys[at] for at in members]) for members in clusters if len(members) > 1]
         elif group := next((one for one in self.groups if one.seen and not one.answer), None):
-            with self._database.read() as session:
-                typical = _pairs(session, group.keys[:_NAMED_FROM])
-            if typical:
+            if typical := self.pairs(group.keys[:_NAMED_FROM]):
                 case = Case.of([(pair.original_text, pair.rewritten_text) for pair in typical])
                 # Without the team's examples, no label that is withdrawn later can linger in a name.
                 (answer,) = engine.answer([Request(case)], version)
@@ -78,7 +75,8 @@ class Pile:
 
     def pairs(self, keys: Sequence[str]) -> list[Pair]:
         with self._database.read() as session:
-            return _pairs(session, keys)
+            found = {pair.key: pair for pair in session.scalars(select(Pair).where(Pair.key.in_(keys)))}
+        return [found[key] for key in keys if key in found]
 
     def label(self, keys: Sequence[str], prompt: str, person: str, suggested: str) -> list[str]:
         """Give the person's answer to each pair that is still theirs to answer, and return those."""
@@ -87,8 +85,3 @@ class Pile:
         answer = self._answers.get(suggested)
         shown = settling.Shown([asdict(answer.candidates[0])], answer.model_version) if answer else settling.Shown()
         return Desk(self._database, person, self._name).save_many(keys, prompt, shown)
-
-
-def _pairs(session: Session, keys: Sequence[str]) -> list[Pair]:
-    found = {pair.key: pair for pair in session.scalars(select(Pair).where(Pair.key.in_(keys)))}
-    return [found[key] for key in keys if key in found]

@@ -63,13 +63,18 @@ def leading() -> Iterator[None]:
     tell()
 
 
-def gather(share: Any) -> list[Any]:
-    """Every process's share, in their order."""
+def own_share(items: Sequence[Any]) -> Sequence[Any]:
+    each = math.ceil(len(items) / size())
+    return items[rank() * each :][:each]
+
+
+def gather(results: Sequence[Any]) -> list[Any]:
+    """The results of every process's `own_share`, in the items' order."""
     if size() == 1:
-        return [share]
+        return list(results)
     from accelerate.utils import gather_object
 
-    return gather_object([share])
+    return gather_object(list(results))
 
 
 class Spread:
@@ -85,10 +90,9 @@ class Spread:
     def answer(self, cases: Sequence[Any], setup: str) -> list[Any]:
         if setup != self._setup:
             raise RecoveryError("The processes run different profiles or versions. Give them one database.")
-        each = math.ceil(len(cases) / size())
-        share = cases[rank() * each :][:each]
+        share = own_share(cases)
         try:
             results = self._recover(share) if share else []
         except RecoveryError as error:
             results = [error] * len(share)
-        return [result for some in gather(results) for result in some]
+        return gather(results)

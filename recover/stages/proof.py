@@ -24,8 +24,8 @@ def replay(model: LanguageModel, encoder: Encoder, evidence: Evidence, prompt: s
     text = model.decode(list(written.tokens)).strip()
     compared = (evidence.body, clean(original, text).body or text, original)
     real, new, old = encoder.embed([model.opening(one, most) for one in compared])
-    similarities = (round(float(real @ one), 4) for one in (new, old))
-    return Replay(prompt, text, next(similarities), next(similarities), not written.finished, Path(model.name).name)
+    replayed, unchanged = (round(float(real @ one), 4) for one in (new, old))
+    return Replay(prompt, text, replayed, unchanged, not written.finished, Path(model.name).name)
 
 
 def explain(model: LanguageModel, profile: Profile, evidence: Evidence, prompt: str) -> Explanation:

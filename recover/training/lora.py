@@ -110,13 +110,13 @@ class Tuner:
 
     def work_on(self, lessons: Sequence[Lesson]) -> list[float]:
         """Each process takes a share of the batch. All end with the whole batch's gradient and losses."""
-        together, each = crew.size() > 1, math.ceil(len(lessons) / crew.size())
+        together = crew.size() > 1
         if together:
             vector_to_parameters(broadcast(parameters_to_vector(self._weights).detach()), self._weights)
         for weight in self._weights:
             weight.grad = torch.zeros_like(weight)
         own: list[float] = []
-        if share := lessons[crew.rank() * each :][:each]:
+        if share := crew.own_share(lessons):
             in_bf16 = self._adapted.dtype == torch.bfloat16
             with torch.autocast(self._weights[0].device.type, torch.bfloat16, enabled=in_bf16):
                 losses = answer_losses(self._adapted, share)
@@ -125,7 +125,7 @@ class Tuner:
         if together:
             gradients = [weight.grad for weight in self._weights]
             vector_to_parameters(reduce(parameters_to_vector(gradients), "sum"), gradients)
-        return [loss for some in crew.gather(own) for loss in some]
+        return crew.gather(own)
 
     def seconds_per_row(self, lessons: Sequence[Lesson]) -> float:
         """Time a typical batch without learning from it. The first run pays for warming up."""
