@@ -89,7 +89,11 @@ def test_a_new_instance_takes_up_what_the_old_one_saved_last(shelf, tmp_path):
     assert rewrites(keeping.open_kept(tmp_path / "third")[0]) == ["first", "last", "next"]
 
 
-@pytest.mark.parametrize("content", [b"not gzip", gzip.compress(b"not a database" * 99), gzip.compress(b"")])
+@pytest.mark.parametrize(
+    "content",
+    [b"not gzip", gzip.compress(b"not a database" * 99), gzip.compress(b"")],
+    ids=["not gzip", "not a database", "empty"],
+)
 def test_a_failed_restore_stops_the_app_until_an_earlier_snapshot_is_chosen(shelf, tmp_path, run, content):
     save(first := Database(tmp_path / "first"), "kept")
     earlier = snapshots.save(first, shelf)
