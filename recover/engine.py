@@ -18,7 +18,7 @@ from recover.case import Case, Pair, check_pile, checked_pairs
 from recover.errors import GpuMemoryError
 from recover.inquiry import Inquiry, Request, Shortlist
 from recover.models.encoder import Encoder
-from recover.models.hardware import best_device, return_free_memory, working_dtype
+from recover.models.hardware import best_device, release_threads, return_free_memory, working_dtype
 from recover.pairs import Example, check_replayable
 from recover.profile import Profile, load_profile
 from recover.result import Candidate, Cluster, Explanation, Recovery, Replay
@@ -43,7 +43,7 @@ class Engine:
         """Use `Engine.load`, which also opens a version."""
         self.profile = profile
         self.device = device or best_device()
-        with _surviving_full_gpu():
+        with _computing():
             self.encoder = Encoder(profile.encoder, self.device, working_dtype(self.device))
         self.team = Team(profile, self.device)
         self._turns: Together[Inquiry, Shortlist] = Together()
@@ -87,7 +87,7 @@ class Engine:
 
     def prepare(self, version: Version) -> None:
         """Make the models that a version needs resident now, and not during its first request."""
-        with self._turns.alone(), _surviving_full_gpu():
+        with self._turns.alone(), _computing():
             self.team.load(version)
 
     def examples(self, rows: Sequence[Example]) -> Examples:
@@ -100,12 +100,12 @@ class Engine:
 
     def embed_pairs(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         """What the head reads."""
-        with _surviving_full_gpu():
+        with _computing():
             return embed_pairs(self.encoder, [clean(*pair) for pair in pairs])
 
     def first_answer(self, request: Request, version: Version | None = None) -> str:
         """The known prompt nearest to the predicted embedding. It waits for no language model."""
-        with _surviving_full_gpu():
+        with _computing():
             return Inquiry(request, self.profile, version or self.version, self.encoder).first_answer
 
     def recover(
@@ -140,7 +140,7 @@ class Engine:
         vectors: list[np.ndarray] = []
         kinds: list[np.ndarray] = []
         while some := pairs[len(kinds) :][: self.team.at_once(version)]:
-            with _surviving_full_gpu():
+            with _computing():
                 inquiries = [Inquiry(Request(Case((pair,))), self.profile, version, self.encoder) for pair in some]
                 with self._turns.alone():
                     proposals = self._propose(version, inquiries)
@@ -162,18 +162,18 @@ class Engine:
         """Run a prompt on the original, and compare the outcome with the real rewrite."""
         check_replayable(original, rewritten)
         evidence = _main_passage(original, rewritten, prompt)
-        with self._turns.alone(), _surviving_full_gpu():
+        with self._turns.alone(), _computing():
             return proof.replay(self.team.base_model(self.version, writing=True), self.encoder, evidence, prompt)
 
     def explain(self, original: str, rewritten: str, prompt: str) -> Explanation:
         """How much likelier a prompt makes each word of the rewrite."""
         evidence = _main_passage(original, rewritten, prompt)
-        with self._turns.alone(), _surviving_full_gpu():
+        with self._turns.alone(), _computing():
             return proof.explain(self.team.base_model(self.version, writing=False), self.profile, evidence, prompt)
 
     def answer(self, requests: Sequence[Request], version: Version | None = None) -> list[Recovery]:
         version = version or self.version
-        with _surviving_full_gpu():
+        with _computing():
             found = self.shortlists(requests, version)
             return [self._ranked(*own, version) for own in zip(requests, found, strict=True)]
 
@@ -228,9 +228,11 @@ def _main_passage(original: str, rewritten: str, prompt: str) -> Evidence:
 
 
 @contextmanager
-def _surviving_full_gpu() -> Iterator[None]:
+def _computing() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:
         torch.cuda.empty_cache()
         raise GpuMemoryError("The GPU ran out of memory. Try again, or use a smaller profile.") from error
+    finally:
+        release_threads()

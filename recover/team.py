@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -16,6 +17,7 @@ from recover.pairs import Example
 from recover.profile import Profile, Proposer
 from recover.stage1_data import triples_by_prompt
 from recover.stages.clean import Evidence
+from recover.stages.drafts import Drafts
 from recover.stages.head import ORIGINAL_CHARACTERS, REWRITE_CHARACTERS
 from recover.stages.perplexity import LOGITS_AT_ONCE_ON_A_GPU, Task, perplexities
 from recover.stages.propose import propose
@@ -26,6 +28,9 @@ from recover.version import Version
 log = logging.getLogger(__name__)
 
 MOST_AT_ONCE = 16
+# The bank's last prompts, among which are the user's own.
+_DRAFTED_FROM = 4000
+_DRAFTS_KEPT = 6
 # In bf16, and then three times in fp32 on the way to a loss.
 _BYTES_PER_LOGIT = 14
 _Item = TypeVar("_Item")
@@ -56,6 +61,9 @@ class Team:
         """The models left out, each with how to get access."""
         self._device = device
         self._models: dict[str, LanguageModel] = {}
+        self._drafts = lru_cache(_DRAFTS_KEPT)(
+            lambda model, prompts: Drafts(model.encode_answer(one, profile.answer_tokens) for one in prompts)
+        )
 
     def model(self, name: str) -> LanguageModel:
         if name not in self._models:
@@ -67,6 +75,7 @@ class Team:
         for name in self.running(version):
             if self._is_open(name):
                 self.model(name).use_adapter(self._adapter(name, version))
+                self._drafts_for(self.model(name), version)
 
     def load_base_models(self, version: Version) -> None:
         for name in self.running(version):
@@ -110,7 +119,8 @@ class Team:
             return self.profile.batch_size or 1
         shown = self.profile.original_tokens + self.profile.rewrite_tokens
         asked = (
-            shown * (one.shots + 1) + self.profile.answer_tokens * (one.samples + 1) for one in self.proposers(version)
+            shown * (one.shots + 1) + self.profile.answer_tokens * 2 * (one.samples + 1)
+            for one in self.proposers(version)
         )
         tokens = max(
             [*asked, shown + self.profile.candidates * (self.profile.answer_tokens + self.profile.scored_tokens)]
@@ -133,13 +143,17 @@ class Team:
                 question(model, self.profile, one.evidence, self._shots(proposer, one, version), tuned=bool(adapter))
                 for one in briefs
             ]
-            settings = (proposer.samples, self.profile.answer_tokens, self.profile.temperature)
+            drafts = self._drafts_for(model, version)
+            settings = (proposer.samples, self.profile.answer_tokens, self.profile.temperature, drafts)
             found = (own for batch in self._batches(contexts, version) for own in propose(model, batch, *settings))
             for own, continuations in zip(proposals, found, strict=True):
                 for one in continuations:
                     if prompt := as_instruction(model.decode(list(one.tokens)), one.finished):
                         own.append(Proposal(prompt, Path(proposer.model).name, one.samples + one.greedy))
         return proposals
+
+    def _drafts_for(self, model: LanguageModel, version: Version) -> Drafts:
+        return self._drafts(model, tuple(version.bank.prompts[-_DRAFTED_FROM:]))
 
     def _shots(self, proposer: Proposer, brief: Brief, version: Version) -> list[Example]:
         if self._adapter(proposer.model, version):

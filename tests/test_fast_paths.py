@@ -2,26 +2,48 @@
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from peft import LoraConfig, get_peft_model
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from recover.models import static_steps
+from recover.models.hardware import working_dtype
 from recover.models.language_model import LanguageModel
 from recover.profile import load_profile
 from recover.stages import perplexity
 from recover.stages.clean import clean
+from recover.stages.drafts import Drafts
 from recover.stages.propose import propose
-from recover.training.lora import Lesson, answer_losses
+from recover.training.lora import Lesson, answer_losses, tuning
 
 PROFILE = load_profile("small")
 EVIDENCE = clean("The river froze in winter.", "Oh gloomy river, stone of winter, sing a ballad to the bridge")
 PROMPTS = ["Rewrite this as a gloomy ballad.", "Shorten it.", "", "Paint one crimson fox please!"]
 
 
-@pytest.fixture(scope="module", params=["gemma", "phi", "mistral", "llama"])
+ARCHITECTURES = ["gemma", "phi", "mistral", "llama"]
+
+
+def load(folder, dtype=torch.float32, packed=False):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("recover.models.language_model.working_dtype", lambda _: dtype)
+        patch.setattr("recover.models.packed._MOST_OF_THE_MEMORY", int(packed))
+        return LanguageModel(str(folder), "cpu")
+
+
+def save_adapters(model, folder):
+    for seed in (1, 2):
+        torch.manual_seed(seed)
+        adapted = get_peft_model(model.network, LoraConfig(init_lora_weights=False, lora_alpha=64))
+        adapted.save_pretrained(folder / str(seed))
+        adapted.unload()
+    return [folder / "1", None, folder / "1", folder / "2", None, folder / "1"]
+
+
+@pytest.fixture(scope="module", params=ARCHITECTURES)
 def model(request, models):
-    model = LanguageModel(str(models / request.param), "cpu")
-    model.network.float()
+    model = load(models / request.param)
     # With small random weights, attention would hardly matter and a wrong mask would pass.
     for name, weight in model.network.named_parameters():
         weight.data *= 8 if "attn" in name else 1
@@ -122,22 +144,75 @@ def test_recorded_steps_on_a_static_cache_propose_the_same(model, recordings, mo
 
 
 def test_a_recorded_step_never_serves_another_adapter(models, recordings, tmp_path):
-    plain, recorded = (LanguageModel(str(models / "llama"), "cpu") for _ in range(2))
-    for seed in (1, 2):
-        torch.manual_seed(seed)
-        adapted = get_peft_model(plain.network, LoraConfig(init_lora_weights=False, lora_alpha=64))
-        adapted.save_pretrained(tmp_path / str(seed))
-        adapted.unload()
-    recorded.static, seen = static_steps.StaticSteps(recorded.network.float()), set()
-    plain.network.float()
+    plain, recorded = (load(models / "llama") for _ in range(2))
+    recorded.static, seen = static_steps.StaticSteps(recorded.network), set()
 
-    for adapter in (tmp_path / "1", None, tmp_path / "1", tmp_path / "2", None, tmp_path / "1"):
+    for adapter in save_adapters(plain, tmp_path):
         plain.use_adapter(adapter)
         recorded.use_adapter(adapter)
         wanted = propose(plain, [plain.chat("river")], 4, 6, 1.0)
         assert propose(recorded, [plain.chat("river")], 4, 6, 1.0) == wanted
         seen.add(str(wanted))
     assert len(seen) == 3
+
+
+@pytest.mark.parametrize("architecture", ["gemma", "phi"])
+@pytest.mark.parametrize("dtype", dict.fromkeys([torch.float32, working_dtype("cpu")]), ids=str)
+def test_packed_weights_give_the_same_logits_and_gradients_with_any_adapter(models, tmp_path, architecture, dtype):
+    plain, packed = both = [load(models / architecture, dtype, packed) for packed in (False, True)]
+    if not packed._packed:
+        pytest.skip("Only x86 processors have these kernels.")
+    tokens, tolerance = torch.tensor([plain.chat("river stone")]), 1e-4 if dtype == torch.float32 else 0.05
+
+    def assert_same(one, other):
+        assert (one - other).norm() <= tolerance * one.norm() and one.norm() > 0
+
+    def gradient(model):
+        with tuning(model, PROFILE.training, tmp_path / "1") as tuner:
+            tuner.work_on([Lesson(model.chat("river"), model.encode(PROMPTS[0]))])
+            return torch.cat([one.grad.flatten() for one in model.network.parameters() if one.requires_grad])
+
+    for adapter in [*save_adapters(plain, tmp_path), "train", None, tmp_path / "2"]:
+        if adapter == "train":
+            assert_same(*map(gradient, both))
+            continue
+        for model in both:
+            model.use_adapter(adapter)
+        with torch.inference_mode():
+            assert_same(*(model.network(tokens).logits.float() for model in both))
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_drafts_save_passes_and_change_no_proposal(model, calls, recordings, monkeypatch, static):
+    contexts = [model.chat(CONTEXTS[1])]
+    plain = propose(model, contexts, 3, 8, 1.0)
+    right, passes = [one.tokens for one in plain[0]], len(calls)
+    if static:
+        monkeypatch.setattr(model, "static", static_steps.StaticSteps(model.network))
+    calls.clear()
+
+    assert propose(model, contexts, 3, 8, 1.0, Drafts(right * 20)) == plain
+    assert len(calls) < passes
+    assert propose(model, contexts, 3, 8, 1.0, Drafts([one[::-1] for one in right] * 20)) == plain
+
+
+@given(st.lists(st.lists(st.integers(0, 2), max_size=9), max_size=30), st.floats(1, 8), st.integers(1, 12))
+def test_a_draft_comes_after_the_one_it_extends_and_fits_the_answer(answers, weight, most_tokens):
+    paths = [(), *(path for _, path in sorted(Drafts(answers).after((), weight, most_tokens), reverse=True))]
+
+    assert all(path[:-1] in paths[:at] and len(path) < most_tokens for at, path in enumerate(paths) if at)
+    assert len(set(paths)) == len(paths)
+
+
+def test_only_the_last_few_samples_are_not_waited_for(model, monkeypatch):
+    monkeypatch.setattr(model, "end_ids", set(range(0, len(model.tokenizer), 3)))
+
+    unfinished = [
+        [one for one in own if not one.finished] for own in propose(model, list(map(model.chat, CONTEXTS)), 16, 60, 1.0)
+    ]
+
+    assert all(sum(one.samples for one in own if len(one.tokens) < 60) <= 2 for own in unfinished)
+    assert not any(one.greedy and len(one.tokens) < 60 for own in unfinished for one in own)
 
 
 def test_samples_follow_the_models_probabilities(model):

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
 
+from recover.models.hardware import release_threads
 from recover.models.loading import loading
+from recover.models.packed import pack
 from recover.models.special_tokens import special_token_breaker
 
 
@@ -15,6 +17,7 @@ class Encoder:
     def __init__(self, name: str, device: str, dtype: torch.dtype) -> None:
         with loading(name):
             self._model = SentenceTransformer(name, device=device, model_kwargs={"dtype": dtype}).to(dtype)
+        pack(self._model, device)
         self._as_text = special_token_breaker(self._model.tokenizer)
         # A fast tokenizer fails with "Already borrowed" when two threads set its truncation.
         self._lock = threading.Lock()
@@ -31,7 +34,9 @@ class Encoder:
                 convert_to_tensor=True,
                 show_progress_bar=False,
             )
-        return unit(vectors.float().cpu().numpy())[[position[text] for text in texts]]
+        embedded = unit(vectors.float().cpu().numpy())
+        release_threads()
+        return embedded[[position[text] for text in texts]]
 
     def scs(self, answers: Sequence[str], truths: Sequence[str]) -> np.ndarray:
         """The SCS of each answer with the truth at the same position."""

@@ -3,18 +3,31 @@
 import ctypes
 import os
 import platform
+from functools import cache
 
 import torch
 
 # On a CPU, torch keeps a compiled kernel for each shape of input: up to 1,024 of them, in two places, and over 500 MB.
 for _variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
     os.environ.setdefault(_variable, "256")
+_SOFT_PAUSE = 1
 
 
 def return_free_memory() -> None:
     """Tensors of ever new sizes leave holes in glibc's heap, which it keeps unless asked."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def release_threads() -> None:
+    """Each thread that has computed keeps OpenMP workers. Once they outnumber the cores, all work a fifth slower."""
+    if platform.libc_ver()[0] == "glibc" and hasattr(library := _torch_library(), "omp_pause_resource_all"):
+        library.omp_pause_resource_all(_SOFT_PAUSE)
+
+
+@cache
+def _torch_library() -> ctypes.CDLL:
+    return ctypes.CDLL(torch._C.__file__)
 
 
 def best_device() -> str:

@@ -8,6 +8,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from recover.models.hardware import working_dtype
 from recover.models.loading import loading
+from recover.models.packed import Forward, pack, pack_merged
 from recover.models.special_tokens import special_token_breaker
 from recover.models.static_steps import StaticSteps
 
@@ -26,10 +27,12 @@ class LanguageModel:
             self.network: Any = AutoModelForCausalLM.from_pretrained(name, dtype=working_dtype(device)).eval()
         # Not `device_map`: its loader threads would reach past ZeroGPU's stand-in for CUDA.
         self.network.to(device)
+        self._packed = pack(self.network, device)
         self.static = StaticSteps(self.network) if device != "cpu" else None
         self._as_text = special_token_breaker(self.tokenizer)
         self._peft: Any = None
         self._loaded: Path | None = None
+        self._merged: dict[Any, Forward] = {}
         self.adapter: Path | None = None
         """The adapter that is on."""
 
@@ -99,11 +102,13 @@ class LanguageModel:
             self._peft = PeftModel.from_pretrained(
                 self.network, folder, autocast_adapter_dtype=False, torch_device="cpu"
             ).eval()
-            self._loaded = folder
+            self._loaded, self._merged = folder, pack_merged(self.network) if self._packed else {}
         if folder:
             self._peft.base_model.enable_adapter_layers()
         else:
             self._peft.base_model.disable_adapter_layers()
+        for layer, merged in self._merged.items():
+            layer.forward = merged if folder else layer.base_layer.forward
         self.adapter = folder
 
     def drop_adapter(self) -> None:
@@ -111,4 +116,5 @@ class LanguageModel:
             self._peft.unload()
         if self.static:
             self.static.forget()
+        self._merged = {}
         self._peft = self._loaded = self.adapter = None

@@ -61,7 +61,7 @@ class Forest:
         self._width = growth.width if growth and self._static else 1
         self._cache = DynamicCache()
         if growth and self._static:
-            self._static.begin(max(growth.prefix, growth.width) + growth.width * growth.steps)
+            self._static.begin(growth.prefix + growth.width * (growth.steps + 1))
 
     @torch.inference_mode()
     def shed(self) -> None:
@@ -108,4 +108,5 @@ class Forest:
             logits = self._static.step(inputs, self._model.adapter)
         else:
             logits = forward(self._model.network, self._static.cache, inputs, kept)
-        return torch.cat([own[len(own) - len(nodes) :] for own, nodes in zip(logits, wanted, strict=True)]).float()
+        rows = [own[len(own) - len(nodes) :] for own, nodes in zip(logits, wanted, strict=True)]
+        return torch.cat(rows) if len(rows) > 1 else rows[0]

@@ -11,6 +11,7 @@ from recover.stages.clean import Evidence
 
 # Logits held at once for a pair: 64 MB in fp32. A GPU pays more for each pass than for its size, and takes more.
 LOGITS_AT_ONCE, LOGITS_AT_ONCE_ON_A_GPU = 2**24, 2**26
+_ROWS_IN_THE_CPU_CACHE = 8
 
 # No proposal is as long. Attention over all of a list's prompts grows with the square of their length.
 _PROMPT_TOKENS = 96
@@ -46,9 +47,15 @@ def token_losses(model: LanguageModel, profile: Profile, tasks: Sequence[Task]) 
             forest.shed()
         wanted = [own[start : start + chunk] for own in nodes]
         truth = torch.tensor([token for own in targets for token in own[start : start + chunk]], device=device)
-        losses = torch.nn.functional.cross_entropy(forest.logits_after(wanted), truth, reduction="none")
+        losses = _losses(forest.logits_after(wanted), truth)
         passes.append(losses.cpu().split(list(map(len, wanted))))
     return [torch.cat(own).view(len(prompts), -1) for (_, prompts), *own in zip(tasks, *passes, strict=True)]
+
+
+def _losses(logits: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
+    rows = _ROWS_IN_THE_CPU_CACHE if logits.is_cpu else len(logits)
+    parts = zip(logits.split(rows), truth.split(rows), strict=True)
+    return torch.cat([torch.nn.functional.cross_entropy(some.float(), true, reduction="none") for some, true in parts])
 
 
 def perplexities(model: LanguageModel, profile: Profile, tasks: Sequence[Task]) -> list[list[float]]:
