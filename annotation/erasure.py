@@ -28,6 +28,7 @@ from storage.tables import (
     Answer,
     Batch,
     Erasure,
+    FormerLabel,
     Import,
     Job,
     Member,
@@ -69,6 +70,7 @@ def _names(session: Session) -> list[str]:
         Proposal.author,
         Import.author,
         Batch.author,
+        FormerLabel.author,
     )
     return [name for name in session.scalars(union(*map(select, columns))) if name]
 
@@ -197,12 +199,16 @@ def _erase_rows(session: Session, subjects: set[str], erased: Erased) -> set[str
     for proposal_id, key, author in session.execute(select(Proposal.id, Proposal.pair_key, Proposal.author)).all():
         if author in names or pair_subject(key) in subjects:
             session.execute(delete(Proposal).filter_by(id=proposal_id))
-    for column in (Task.person, SignIn.name, Account.name):
+    deleted_earlier = set(session.scalars(select(FormerLabel.pair_key).where(FormerLabel.author.in_(names))))
+    for former_id, key in session.execute(select(FormerLabel.id, FormerLabel.pair_key)).all():
+        if pair_subject(key) in subjects:
+            session.execute(delete(FormerLabel).filter_by(id=former_id))
+    for column in (Task.person, SignIn.name, Account.name, FormerLabel.author):
         session.execute(delete(column.class_).where(column.in_(names)))
     for named in (Answer.author, Answer.withdrawn_by, Import.author):
         session.execute(update(named.class_).where(named.in_(names)).values({named.key: ERASED}))
     _scrub(session, {row.prompt for row in gone if row.kind != ACCEPTED})
-    return {row.key for row in gone}
+    return {row.key for row in gone} | deleted_earlier
 
 
 def _scrub(session: Session, prompts: Several[str]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from annotation import settling
@@ -10,7 +10,7 @@ from annotation.collection import in_collection
 from recover import InputError
 from recover.pairs import check_prompt
 from storage.database import Database
-from storage.tables import FLAG, Answer, Collection, Member, Pair, Repeat, Suggestion, Task
+from storage.tables import FLAG, Answer, Collection, FormerLabel, Member, Pair, Repeat, Suggestion, Task
 
 _DELETED_AT_ONCE = 5000
 
@@ -69,6 +69,8 @@ def delete_pairs(session: Session, pair_ids: Sequence[int]) -> None:
         some = pair_ids[first : first + _DELETED_AT_ONCE]
         twinned = select(Member.collection_id).where(Member.pair_id.in_(some), Member.twin_group.is_not(None))
         session.execute(update(Collection).where(Collection.id.in_(twinned)).values(grouped=False))
+        by_people = select(Pair.key, Answer.author).join(Answer).where(Pair.id.in_(some), settling.BY_HAND).distinct()
+        session.execute(insert(FormerLabel).from_select(["pair_key", "author"], by_people))
         for column in (Answer.pair_id, Task.pair_id, Suggestion.pair_id, Repeat.pair_id, Member.pair_id, Pair.id):
             session.connection().execute(delete(column.class_).where(column.in_(some)))
     settling.restate(session, [])

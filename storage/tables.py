@@ -245,6 +245,16 @@ class Erasure(Table):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
+class FormerLabel(Table):
+    """Who had answered a pair that is deleted. A version may have been trained on that answer."""
+
+    __tablename__ = "former_labels"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    pair_key: Mapped[str] = mapped_column(String(32))
+    author: Mapped[str] = mapped_column(Text)
+
+
 class Proposal(Table):
     """A visitor's correction that waits for review."""
 

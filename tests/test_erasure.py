@@ -63,6 +63,19 @@ def test_erasing_a_person_leaves_no_trace_and_no_restore_revives_it(database, pr
         keeping.restore(database, str(tmp_path / "taken away.db"), None)
 
 
+def test_erasing_a_person_retires_a_version_trained_on_their_deleted_pair(database, add_version):
+    labels.save_correction(database, "river", "one", "Do.", BO, None)
+    labels.save_correction(database, "river", "two", "Do.", people.owner(), None)
+    for name, key in {"tainted": KEY, "clean": pair_key("river", "two")}.items():
+        add_version(database, name, [key])
+        review.delete_pair(database, key)
+
+    assert erasure.erase_person(database, BO.name).retired == ["tainted"]
+
+    database.dump(database.folder / "now.db")
+    assert b"Bobbin" not in everything_under(database.folder)
+
+
 def test_erasing_a_pair_reaches_the_hub_s_history(database, profile, add_version, hub):
     labels.save_correction(database, "hunter2", "one", "Do.", people.owner(), None)
     labels.save_correction(database, "river", "two", "Do.", people.owner(), None)
