@@ -180,6 +180,26 @@ def test_with_nowhere_lasting_the_page_says_why_and_the_correction_downloads(pag
         expect(page.get_by_role("tab")).to_have_text(["Recover"])
 
 
+def test_a_download_leaves_out_a_pair_that_does_not_fit(page, service, monkeypatch):
+    monkeypatch.setattr("recover.stages.doubts.misfits", lambda kinds: [0] if len(kinds) > 1 else [])
+    app = launch(service, None, free_port())
+    try:
+        page.goto(app.local_url)
+        expect(page.locator("#models")).to_contain_text("proposed by")
+        page.get_by_label("Rewritten text", exact=True).fill("odd one")
+        page.get_by_role("button", name="Add a pair").click()
+        page.get_by_label("Rewritten text 2").fill("gloomy ballad")
+        recover(page)
+        page.get_by_label("Know better?").fill(CORRECTION)
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download it").click()
+    finally:
+        app.close()
+
+    wanted = {"original_text": "", "rewritten_text": "gloomy ballad", "rewrite_prompt": CORRECTION}
+    assert json.loads(download.value.path().read_bytes()) == wanted
+
+
 def test_a_waiting_person_sees_their_place_and_a_closed_page_stops_its_work(new_page, service, monkeypatch):
     recover_once, stopped = service.recover, threading.Event()
 

@@ -99,7 +99,7 @@ def send(page, function, headers):
 # The least role for each handler of the page, each screen's call and each other route. None is anyone.
 HANDLERS = {
     None: """recover recover_group score replay explain show_answer check check_candidate introduce show_tabs
-        start_watching stop_watching save accept leave""",
+        start_watching stop_watching save download accept leave""",
     "annotator": "find_prompts",
     "reviewer": "measure",
     "admin": "refresh start resume cancel serve_version",

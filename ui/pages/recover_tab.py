@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,10 @@ from annotation import proposals
 from annotation.desk import SAVED
 from annotation.labels import save_correction, saved_prompt
 from annotation.people import ANNOTATOR, Person
-from recover import InputError, Recovery
-from recover.case import Case
+from recover import Example, InputError, Recovery
+from recover.case import Case, Pair
 from recover.interruption import Interrupted
+from recover.pairs import check_prompt
 from storage.tables import APPROVED
 from ui.pages import proof_view
 from ui.pages import recover_view as view
@@ -48,6 +49,17 @@ class Shown:
         """The places of the pairs that the answer is about."""
         everything = list(range(len(self.case.pairs)))
         return [place for place in everything if place not in self.result.misfits] or everything
+
+
+def _corrected_pairs(case: Case, prompt: str, shown: Shown | None) -> Sequence[Pair]:
+    """Those that a correction is about."""
+    if not shown:
+        return case.pairs
+    if shown.case.key != case.key:
+        raise InputError("The texts have changed since this answer. Recover again first.")
+    if len(shown.result.misfits) == len(case.pairs) and any(one.prompt == prompt for one in shown.result.candidates):
+        raise InputError("These pairs do not seem to share a prompt. Take one at a time, or type your own.")
+    return [case.pairs[place] for place in shown.fitting]
 
 
 class RecoverTab:
@@ -88,6 +100,7 @@ class RecoverTab:
                     self._check = gr.Button("Check it", min_width=100, elem_id="check")
                     self._download = gr.Button("Download it", min_width=140)
                 self._saved = panel("", "saved")
+                self._file = gr.Textbox(visible=False)
             self._chart = gr.Plot(show_label=False, elem_id="chart", min_width=300)
 
     def _connect(self, page: gr.Blocks) -> None:
@@ -107,8 +120,8 @@ class RecoverTab:
 
         corrected = [self._correction, self._shown, *texts]
         gr.on([self._save.click, self._correction.submit], self.save, corrected, self._saved, **INTERNAL)
-        downloading = (STATIC / "download_correction.js").read_text(encoding="utf-8")
-        self._download.click(None, [self._correction, *texts], js=downloading)
+        written = self._download.click(self.download, corrected, [self._file, self._saved], **INTERNAL)
+        written.success(None, self._file, js=(STATIC / "download_correction.js").read_text(encoding="utf-8"))
         self._answer.submit(self.accept, [self._shown, *texts], [self._saved, self._correction], **INTERNAL)
         self._check.click(self.check, [self._correction, self._shown], trigger_mode="multiple", **in_line)
         self._answer.select(self.check_candidate, self._shown, trigger_mode="multiple", **in_line)
@@ -206,15 +219,18 @@ class RecoverTab:
             found.append(message(error, "error"))
         yield {self._proof: proof_view.frame(prompt, found)}
 
+    def download(self, prompt: str, shown: Shown | None, *texts: str) -> tuple[str, str]:
+        """The browser makes the file, so that no copy lies on the server."""
+        try:
+            check_prompt(prompt := (prompt or "").strip())
+            pairs = _corrected_pairs(Case.of(pairs_in(texts)), prompt, shown)
+        except USER_ERRORS as error:
+            return "", message(f"Not downloaded. {error}", "error")
+        return "".join(json.dumps(asdict(Example(*pair, prompt))) + "\n" for pair in pairs), ""
+
     def save(self, request: gr.Request, prompt: str, shown: Shown | None, *texts: str) -> str:
         try:
-            case = Case.of(pairs_in(texts))
-            if shown and shown.case.key != case.key:
-                raise InputError("The texts have changed since this answer. Recover again, then save.")
-            guessed = [one.prompt for one in shown.result.candidates] if shown else []
-            if shown and len(shown.result.misfits) == len(case.pairs) and prompt in guessed:
-                raise InputError("These pairs do not seem to share a prompt. Take one at a time, or type your own.")
-            pairs = [case.pairs[place] for place in shown.fitting] if shown else case.pairs
+            pairs = _corrected_pairs(case := Case.of(pairs_in(texts)), prompt, shown)
             database, seen = self._service.database, shown.result if shown else None
             if not (person := self._counter.admit(request, SUGGESTING, len(pairs))):
                 for pair in pairs:
