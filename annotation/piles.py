@@ -51,7 +51,9 @@ class Pile:
             vectors.of_pairs(some)
             self.embedded += len(some)
         elif self.groups is None:
-            found = vectors.of_pairs([pair.key for pair in self.pairs(self.keys)])
+            with self._database.read() as session:
+                stored = session.scalars(select(Pair.key).where(Pair.key.in_(self.keys))).all()
+            found = vectors.of_pairs(stored)
             keys = [key for key in self.keys if key in found]
             clusters = cluster(np.array([found[key] for key in keys]), version)
             self.groups = [Group([keys[at] for at in members]) for members in clusters if len(members) > 1]

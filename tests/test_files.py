@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recover import Candidate, InputError, Recovery
-from recover.files.batch import run_batch
+from recover.files.batch import in_clusters, run_batch
 from recover.files.columns import Columns
 from recover.files.reader import Row, grouped_by, read_rows
 from recover.pairs import pair_key
@@ -186,6 +186,15 @@ def test_a_batch_resumes_only_what_the_same_setup_answered(tmp_path, setup, aske
     written = [json.loads(line) for line in out.read_text().splitlines()]
     assert [line.get("rewrite_prompt") or line["error"] for line in written] == ["first", "Broken.", "second", "=third"]
     assert [path.name for path in tmp_path.iterdir()] == ["out.jsonl"]
+
+
+def test_an_interrupted_batch_does_not_sort_the_same_rows_again(tmp_path):
+    rows, sortings = [Row(1, "a", "b"), Row(2, "a", "c")], iter([[[1], [0]], [[0, 1]]])
+
+    def groups(setup):
+        return [row.group for row in in_clusters(rows, tmp_path / "out.jsonl", lambda _: next(sortings), setup)]
+
+    assert [groups("one"), groups("one"), groups("another")] == [["2", "1"], ["2", "1"], ["1", "1"]]
 
 
 @pytest.mark.parametrize("at_once", [1, 2])

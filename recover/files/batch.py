@@ -45,8 +45,7 @@ def run_batch(
 
     `setup` names whatever else decides the answers; a journal from another setup is not used.
     """
-    journal = out.with_name(f"{out.name}.partial")
-    known = {entry["key"]: entry["answer"] for entry in resume_jsonl(journal, "key")}
+    journal, known = _journal(out)
     cases, places = _cases(rows, setup)
     served = Counter(key for key, _ in places.values())
     waiting = [key for key in cases if key not in known]
@@ -79,10 +78,21 @@ def run_batch(
     return [(row.line, answer["error"]) for row, answer in zip(rows, answers, strict=True) if "error" in answer]
 
 
-def in_clusters(rows: Sequence[Row], cluster: Callable[[list[Pair]], list[list[int]]]) -> list[Row]:
-    """Each usable row with its cluster's number as its group."""
+def _journal(out: Path) -> tuple[Path, dict[str, Any]]:
+    journal = out.with_name(f"{out.name}.partial")
+    return journal, {entry["key"]: entry["answer"] for entry in resume_jsonl(journal, "key")}
+
+
+def in_clusters(
+    rows: Sequence[Row], out: Path, cluster: Callable[[list[Pair]], list[list[int]]], setup: str
+) -> list[Row]:
+    """Each usable row with its cluster's number as its group. The sorting is journalled like an answer."""
     usable = [at for at, row in enumerate(rows) if not row.error]
-    found = cluster([(rows[at].original, rows[at].rewritten) for at in usable]) if usable else []
+    pairs = [(rows[at].original, rows[at].rewritten) for at in usable]
+    journal, known = _journal(out)
+    if (found := known.get(key := digest(setup, "clusters", pairs))) is None:
+        found = cluster(pairs) if pairs else []
+        append_jsonl(journal, [{"key": key, "answer": found}])
     numbers = {usable[member]: str(number) for number, members in enumerate(found, 1) for member in members}
     return [replace(row, group=numbers.get(at)) for at, row in enumerate(rows)]
 

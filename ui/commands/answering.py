@@ -133,8 +133,10 @@ def batch(
         return
     with crew.leading(), progress_bar() as update:
         if find_groups:
-            sorting = partial(setup.engine.clusters, version=setup.version)
-            rows = in_clusters(rows, partial(sorting, on_pair=lambda n: update("Sorting", n / len(rows))))
+            sorting = partial(
+                setup.engine.clusters, version=setup.version, on_pair=lambda n: update("Sorting", n / len(rows))
+            )
+            rows = in_clusters(rows, out, sorting, setup.fingerprint)
             say(f"Found {len({row.group for row in rows if row.group}):,} groups.")
         at_once = setup.at_once * crew.size()
         failed = run_batch(rows, out, answer, setup.fingerprint, lambda n: update("Recovering", n / len(rows)), at_once)
