@@ -8,6 +8,7 @@ import re
 import shutil
 from collections.abc import Collection as Several
 from dataclasses import dataclass, field
+from functools import cache
 from secrets import token_hex
 
 from sqlalchemy import delete, exists, func, select, union, update
@@ -199,30 +200,37 @@ def _erase_rows(session: Session, subjects: set[str], erased: Erased) -> set[str
     for proposal_id, key, author in session.execute(select(Proposal.id, Proposal.pair_key, Proposal.author)).all():
         if author in names or pair_subject(key) in subjects:
             session.execute(delete(Proposal).filter_by(id=proposal_id))
-    deleted_earlier = set(session.scalars(select(FormerLabel.pair_key).where(FormerLabel.author.in_(names))))
-    for former_id, key in session.execute(select(FormerLabel.id, FormerLabel.pair_key)).all():
-        if pair_subject(key) in subjects:
-            session.execute(delete(FormerLabel).filter_by(id=former_id))
-    for column in (Task.person, SignIn.name, Account.name, FormerLabel.author):
+    former = [
+        row
+        for row in session.scalars(select(FormerLabel))
+        if row.author in names or pair_subject(row.pair_key) in subjects
+    ]
+    for row in former:
+        session.delete(row)
+    for column in (Task.person, SignIn.name, Account.name):
         session.execute(delete(column.class_).where(column.in_(names)))
     for named in (Answer.author, Answer.withdrawn_by, Import.author):
         session.execute(update(named.class_).where(named.in_(names)).values({named.key: ERASED}))
-    _scrub(session, {row.prompt for row in gone if row.kind != ACCEPTED})
-    return {row.key for row in gone} | deleted_earlier
+    _scrub(
+        session, {digest(row.prompt) for row in gone if row.kind != ACCEPTED} | {row.prompt_digest for row in former}
+    )
+    return {row.key for row in gone} | {row.pair_key for row in former}
 
 
-def _scrub(session: Session, prompts: Several[str]) -> None:
+def _scrub(session: Session, digests: Several[str | None]) -> None:
     """An erased prompt may have been shown as a candidate, embedded, or quoted in a job's result."""
-    gone = set(prompts) - set(session.scalars(select(Answer.prompt).distinct()))
+    gone = set(digests) - set(map(digest, session.scalars(select(Answer.prompt).distinct())))
+    is_gone = cache(lambda prompt: digest(prompt) in gone)
     for table in (Answer, Suggestion):
         for row_id, candidates in session.execute(select(table.id, table.candidates)).all():
-            kept = [one for one in candidates if one["prompt"] not in gone]
+            kept = [one for one in candidates if not is_gone(one["prompt"])]
             if len(kept) < len(candidates):
                 unshown = {"model_version": None} if table is Answer and not kept else {}
                 session.execute(update(table).filter_by(id=row_id).values(candidates=kept, **unshown))
     session.execute(delete(Suggestion).filter_by(import_id=None))
     session.execute(update(Task).values(shown={}))
-    session.execute(update(Task).where(Task.draft.in_(list(gone)[:_AT_ONCE])).values(draft=""))
+    for draft in filter(is_gone, session.scalars(select(Task.draft).distinct()).all()):
+        session.execute(update(Task).filter_by(draft=draft).values(draft=""))
     session.execute(delete(Vector))
     for job in session.scalars(select(Job)):
         job.result = {name: value for name, value in job.result.items() if name not in ("comparison", "points")}

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from annotation import settling
 from annotation.collection import in_collection
 from recover import InputError
-from recover.pairs import check_prompt
+from recover.pairs import check_prompt, digest
 from storage.database import Database
-from storage.tables import FLAG, Answer, Collection, FormerLabel, Member, Pair, Repeat, Suggestion, Task
+from storage.tables import ACCEPTED, FLAG, Answer, Collection, FormerLabel, Member, Pair, Repeat, Suggestion, Task
 
 _DELETED_AT_ONCE = 5000
 
@@ -69,8 +69,16 @@ def delete_pairs(session: Session, pair_ids: Sequence[int]) -> None:
         some = pair_ids[first : first + _DELETED_AT_ONCE]
         twinned = select(Member.collection_id).where(Member.pair_id.in_(some), Member.twin_group.is_not(None))
         session.execute(update(Collection).where(Collection.id.in_(twinned)).values(grouped=False))
-        by_people = select(Pair.key, Answer.author).join(Answer).where(Pair.id.in_(some), settling.BY_HAND).distinct()
-        session.execute(insert(FormerLabel).from_select(["pair_key", "author"], by_people))
+        _note_former_labels(session, some)
         for column in (Answer.pair_id, Task.pair_id, Suggestion.pair_id, Repeat.pair_id, Member.pair_id, Pair.id):
             session.connection().execute(delete(column.class_).where(column.in_(some)))
     settling.restate(session, [])
+
+
+def _note_former_labels(session: Session, pair_ids: Sequence[int]) -> None:
+    answers = select(Pair.key, Answer.author, Answer.prompt, Answer.kind).join(Answer).distinct()
+    session.add_all(
+        FormerLabel(pair_key=key, author=author, prompt_digest=None if kind == ACCEPTED else digest(prompt))
+        for key, author, prompt, kind in session.execute(answers.where(Pair.id.in_(pair_ids), settling.BY_HAND))
+    )
+    session.flush()

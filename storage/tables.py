@@ -253,6 +253,8 @@ class FormerLabel(Table):
     id: Mapped[int] = mapped_column(primary_key=True)
     pair_key: Mapped[str] = mapped_column(String(32))
     author: Mapped[str] = mapped_column(Text)
+    prompt_digest: Mapped[str | None] = mapped_column(String(32))
+    """Of their own words, which others may have been shown as a candidate."""
 
 
 class Proposal(Table):

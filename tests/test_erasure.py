@@ -63,9 +63,11 @@ def test_erasing_a_person_leaves_no_trace_and_no_restore_revives_it(database, pr
         keeping.restore(database, str(tmp_path / "taken away.db"), None)
 
 
-def test_erasing_a_person_retires_a_version_trained_on_their_deleted_pair(database, add_version):
-    labels.save_correction(database, "river", "one", "Do.", BO, None)
+def test_erasing_a_person_reaches_what_came_of_their_deleted_pair(database, add_version):
+    labels.save_correction(database, "river", "one", "hunter2 wrote this", BO, None)
     labels.save_correction(database, "river", "two", "Do.", people.owner(), None)
+    shown = Recovery([Candidate("hunter2 wrote this", 9.5, 0.7, ["your labels"])], "v1", [], pair_key("river", "three"))
+    labels.save_correction(database, "river", "three", "Do.", people.owner(), shown)
     for name, key in {"tainted": KEY, "clean": pair_key("river", "two")}.items():
         add_version(database, name, [key])
         review.delete_pair(database, key)
@@ -73,7 +75,7 @@ def test_erasing_a_person_retires_a_version_trained_on_their_deleted_pair(databa
     assert erasure.erase_person(database, BO.name).retired == ["tainted"]
 
     database.dump(database.folder / "now.db")
-    assert b"Bobbin" not in everything_under(database.folder)
+    assert not any(trace in everything_under(database.folder) for trace in (b"hunter2", b"Bobbin"))
 
 
 def test_erasing_a_pair_reaches_the_hub_s_history(database, profile, add_version, hub):

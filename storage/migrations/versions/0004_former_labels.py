@@ -13,5 +13,6 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer, nullable=False),
         sa.Column("pair_key", sa.String(32), nullable=False),
         sa.Column("author", sa.Text, nullable=False),
+        sa.Column("prompt_digest", sa.String(32)),
         sa.PrimaryKeyConstraint("id", name="pk_former_labels"),
     )
