@@ -72,14 +72,14 @@ class Team:
         return self._models[name]
 
     def load(self, version: Version) -> None:
+        self.load_base_models(version)
         for name in self.running(version):
-            if self._is_open(name):
-                self.model(name).use_adapter(self._adapter(name, version))
-                self._drafts_for(self.model(name), version)
+            self.model(name).use_adapter(self._adapter(name, version))
 
     def load_base_models(self, version: Version) -> None:
         for name in self.running(version):
-            self._is_open(name)
+            if self._is_open(name):
+                self._drafts_for(self.model(name), version)
 
     def trainable(self) -> list[str]:
         """The models that get adapters, loaded."""

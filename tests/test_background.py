@@ -59,7 +59,7 @@ def test_a_correction_reaches_similar_pairs_at_once_and_leaves_when_withdrawn(da
 
 def test_a_recovery_stops_when_asked_and_the_next_is_whole(engine):
     whole, steps = engine.recover("river", "river dry memo"), iter(range(100))
-    with pytest.raises(Interrupted), interruptible(lambda: next(steps) > 2):
+    with pytest.raises(Interrupted), interruptible(lambda: next(steps) > 0):
         engine.recover("river", "river dry memo")
     assert engine.recover("river", "river dry memo") == whole
 

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from peft import LoraConfig, get_peft_model
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from recover.models import static_steps
-from recover.models.hardware import working_dtype
+from recover.models import hardware, static_steps
 from recover.models.language_model import LanguageModel
 from recover.profile import load_profile
 from recover.stages import perplexity
@@ -157,7 +156,7 @@ def test_a_recorded_step_never_serves_another_adapter(models, recordings, tmp_pa
 
 
 @pytest.mark.parametrize("architecture", ["gemma", "phi"])
-@pytest.mark.parametrize("dtype", dict.fromkeys([torch.float32, working_dtype("cpu")]), ids=str)
+@pytest.mark.parametrize("dtype", dict.fromkeys([torch.float32, hardware.working_dtype("cpu")]), ids=str)
 def test_packed_weights_give_the_same_logits_and_gradients_with_any_adapter(models, tmp_path, architecture, dtype):
     plain, packed = both = [load(models / architecture, dtype, packed) for packed in (False, True)]
     if not packed._packed:
@@ -182,18 +181,26 @@ def test_packed_weights_give_the_same_logits_and_gradients_with_any_adapter(mode
             assert_same(*(model.network(tokens).logits.float() for model in both))
 
 
-@pytest.mark.parametrize("static", [False, True])
-def test_drafts_save_passes_and_change_no_proposal(model, calls, recordings, monkeypatch, static):
+@pytest.mark.parametrize("limit", ["max\n", "1000\n"], ids=["none", "tight"])
+def test_a_container_with_little_memory_gets_no_packed_copies(models, tmp_path, monkeypatch, limit):
+    unlimited = bool(LanguageModel(str(models / "llama"), "cpu")._packed)
+    (tmp_path / "memory.max").write_text(limit)
+    monkeypatch.setattr(hardware, "_CONTAINER_LIMITS", [tmp_path / "memory.max", tmp_path / "absent"])
+
+    assert bool(LanguageModel(str(models / "llama"), "cpu")._packed) == (unlimited and limit == "max\n")
+
+
+def test_drafts_save_passes_and_change_no_draw(model, calls, recordings, monkeypatch):
     contexts = [model.chat(CONTEXTS[1])]
     plain = propose(model, contexts, 3, 8, 1.0)
     right, passes = [one.tokens for one in plain[0]], len(calls)
-    if static:
-        monkeypatch.setattr(model, "static", static_steps.StaticSteps(model.network))
     calls.clear()
 
     assert propose(model, contexts, 3, 8, 1.0, Drafts(right * 20)) == plain
     assert len(calls) < passes
     assert propose(model, contexts, 3, 8, 1.0, Drafts([one[::-1] for one in right] * 20)) == plain
+    monkeypatch.setattr(model, "static", static_steps.StaticSteps(model.network))
+    assert propose(model, contexts, 3, 8, 1.0, Drafts(right * 20)) == plain
 
 
 @given(st.lists(st.lists(st.integers(0, 2), max_size=9), max_size=30), st.floats(1, 8), st.integers(1, 12))

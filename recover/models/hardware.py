@@ -3,31 +3,37 @@
 import ctypes
 import os
 import platform
-from functools import cache
+from pathlib import Path
 
+import psutil
 import torch
 
 # On a CPU, torch keeps a compiled kernel for each shape of input: up to 1,024 of them, in two places, and over 500 MB.
 for _variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
     os.environ.setdefault(_variable, "256")
+
+_ON_GLIBC = platform.libc_ver()[0] == "glibc"
+_TORCH_LIBRARY = ctypes.CDLL(torch._C.__file__) if _ON_GLIBC else None
 _SOFT_PAUSE = 1
+_CONTAINER_LIMITS = [Path("/sys/fs/cgroup", name) for name in ("memory.max", "memory/memory.limit_in_bytes")]
 
 
 def return_free_memory() -> None:
     """Tensors of ever new sizes leave holes in glibc's heap, which it keeps unless asked."""
-    if platform.libc_ver()[0] == "glibc":
+    if _ON_GLIBC:
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def release_threads() -> None:
     """Each thread that has computed keeps OpenMP workers. Once they outnumber the cores, all work a fifth slower."""
-    if platform.libc_ver()[0] == "glibc" and hasattr(library := _torch_library(), "omp_pause_resource_all"):
-        library.omp_pause_resource_all(_SOFT_PAUSE)
+    if pause := getattr(_TORCH_LIBRARY, "omp_pause_resource_all", None):
+        pause(_SOFT_PAUSE)
 
 
-@cache
-def _torch_library() -> ctypes.CDLL:
-    return ctypes.CDLL(torch._C.__file__)
+def memory_bytes() -> int:
+    """The machine's, or a container's share of it."""
+    limits = [file.read_text().strip() for file in _CONTAINER_LIMITS if file.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdecimal())])
 
 
 def best_device() -> str:

@@ -8,7 +8,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from recover.models.hardware import working_dtype
 from recover.models.loading import loading
-from recover.models.packed import Forward, pack, pack_merged
+from recover.models.packed import pack
 from recover.models.special_tokens import special_token_breaker
 from recover.models.static_steps import StaticSteps
 
@@ -32,7 +32,6 @@ class LanguageModel:
         self._as_text = special_token_breaker(self.tokenizer)
         self._peft: Any = None
         self._loaded: Path | None = None
-        self._merged: dict[Any, Forward] = {}
         self.adapter: Path | None = None
         """The adapter that is on."""
 
@@ -97,24 +96,26 @@ class LanguageModel:
         """Run with this adapter, or as the base model. The last adapter stays loaded while it is off."""
         if folder == self.adapter:
             return
+        (self._packed.use_adapter if self._packed else self._switch_peft)(folder)
+        self.adapter = folder
+
+    def _switch_peft(self, folder: Path | None) -> None:
         if folder and folder != self._loaded:
             self.drop_adapter()
             self._peft = PeftModel.from_pretrained(
                 self.network, folder, autocast_adapter_dtype=False, torch_device="cpu"
             ).eval()
-            self._loaded, self._merged = folder, pack_merged(self.network) if self._packed else {}
+            self._loaded = folder
         if folder:
             self._peft.base_model.enable_adapter_layers()
         else:
             self._peft.base_model.disable_adapter_layers()
-        for layer, merged in self._merged.items():
-            layer.forward = merged if folder else layer.base_layer.forward
-        self.adapter = folder
 
     def drop_adapter(self) -> None:
         if self._peft:
             self._peft.unload()
+        if self._packed:
+            self._packed.drop_adapters()
         if self.static:
             self.static.forget()
-        self._merged = {}
         self._peft = self._loaded = self.adapter = None

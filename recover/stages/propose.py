@@ -83,7 +83,7 @@ class _Growing:
         while parents:
             parent = parents.pop()
             tokens, chances = known[parent.tokens]
-            # Seeded by the path, so that guesses do not change what is drawn.
+            # Seeded by the path, so that guesses change only how soon a sample is finished.
             random = np.random.default_rng([self._seed, len(parent.tokens), *parent.tokens])
             for rank, count in _share_out(parent, chances, random).items():
                 path = (*parent.tokens, tokens[rank])
