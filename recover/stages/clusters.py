@@ -1,13 +1,23 @@
-"""Sorts a pile of pairs by the instruction behind them."""
+"""Sorts a pile of pairs by the instruction behind them.
+
+No one distance separates instructions: all poems lie close, and all rewrites for a child lie far apart. So two pairs
+join when they are about as alike as each is to its own nearest neighbours.
+"""
 
 import numpy as np
 from sklearn.cluster import AgglomerativeClustering
+from sklearn.metrics import silhouette_score
 
 from recover.models.encoder import unit
 from recover.version import Version
 
-# The cosine distance up to which clusters merge, without and with the language models' proposals.
-_APART_BY_THE_HEAD, _APART_BY_BOTH = 0.44, 0.33
+# The right count is near the size of the clusters, which is not known.
+_NEIGHBOURS = (5, 10, 20, 40, 80, 160)
+_CLEARLY_BETTER = 0.01
+# What counts as near stays between these, also in a pile where no two pairs, or all, share a prompt.
+_LEAST_NEAR, _MOST_NEAR = 0.4, 0.7
+_SLACK = 0.02
+_MANNER_BESIDE_PROPOSALS = 1.5
 
 
 def cluster(pairs: np.ndarray, version: Version, proposed: np.ndarray | None = None) -> list[list[int]]:
@@ -17,10 +27,37 @@ def cluster(pairs: np.ndarray, version: Version, proposed: np.ndarray | None = N
     """
     if len(pairs) < 2:
         return [[0]] * len(pairs)
-    kinds, apart = version.head.kind_of(pairs, version.bank.centre), _APART_BY_THE_HEAD
-    if proposed is not None:
-        kinds, apart = unit(np.hstack([kinds, proposed])), _APART_BY_BOTH
-    merging = AgglomerativeClustering(None, metric="precomputed", linkage="average", distance_threshold=apart)
-    labels = merging.fit_predict(np.clip(1 - kinds @ kinds.T, 0, None))
+    predicted, manner = version.head.kind_of(pairs, version.bank.centre), _manner(pairs)
+    parts = [predicted, manner] if proposed is None else [predicted, proposed, _MANNER_BESIDE_PROPOSALS * manner]
+    kinds = unit(np.hstack(parts))
+    labels = _labels(kinds @ kinds.T)
     groups = sorted((np.flatnonzero(labels == label) for label in set(labels)), key=lambda rows: (-len(rows), rows[0]))
     return [rows[np.argsort(-kinds[rows] @ unit(kinds[rows].mean(0)), kind="stable")].tolist() for rows in groups]
+
+
+def _manner(pairs: np.ndarray) -> np.ndarray:
+    """The rewrite's embedding without the topic that it has from its original."""
+    rewrites, originals = np.split(pairs, 2, 1)
+    return unit(rewrites - originals * (rewrites * originals).sum(1, keepdims=True))
+
+
+def _labels(similarity: np.ndarray) -> np.ndarray:
+    """The finest sorting that is about as clear-cut as any."""
+    distance = np.clip(1 - similarity, 0, None)
+    np.fill_diagonal(distance, 0)
+    nearest = np.sort(similarity)[:, -2::-1]
+    sortings = [
+        _joined(distance, nearest, count) for count in _NEIGHBOURS if count <= max(len(nearest), _NEIGHBOURS[0])
+    ]
+    clarity = [
+        silhouette_score(distance, labels, metric="precomputed") if 1 < len(set(labels)) < len(labels) else 0
+        for labels in sortings
+    ]
+    return next(labels for labels, own in zip(sortings, clarity, strict=True) if own >= max(clarity) - _CLEARLY_BETTER)
+
+
+def _joined(distance: np.ndarray, nearest: np.ndarray, count: int) -> np.ndarray:
+    # In a pile with too few neighbours, the missing ones count as far.
+    near = (_LEAST_NEAR + (nearest[:, :count] - _LEAST_NEAR).sum(1) / count).clip(_LEAST_NEAR, _MOST_NEAR)
+    joining = AgglomerativeClustering(None, metric="precomputed", linkage="average", distance_threshold=1 + _SLACK)
+    return joining.fit_predict(distance + (near[:, None] + near) / 2)
