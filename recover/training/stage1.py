@@ -22,6 +22,8 @@ from recover.version import Version
 from recover.version_card import Card, read_card
 
 _PERCENT_WITHOUT_ORIGINAL = 10
+# Written rewrites show their prompt more plainly than real ones, on which the same signals mean this much less SCS.
+_PLAINNESS = 0.05
 
 
 def stage1_split(profile: Profile) -> Split:
@@ -60,6 +62,7 @@ def train_stage1(engine: Engine, folder: Path, work: Path, seconds: float, repor
     Version(folder, card, head, bank, BY_AGREEMENT, frozenset(row.key for row in data.train)).save()
 
     version, answers = train_ranker(engine, Version.load(folder), data.validation, None, report)
+    version = replace(version, ranker=replace(version.ranker, intercept=version.ranker.intercept - _PLAINNESS))
     truths = [row.rewrite_prompt for row in data.validation]
     version.card.scores = {
         "scs": round(float(engine.metric.scs(answers, truths).mean()), 4),
