@@ -7,6 +7,7 @@ from typing import Any
 from recover.pairs import Example
 
 BANK = "prompt bank"
+EVIDENT = "the difference"
 LABELS = "your labels"
 SAVED = "saved correction"
 TYPED = "you typed it"

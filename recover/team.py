@@ -15,9 +15,11 @@ from recover.models.hardware import free_gpu_bytes
 from recover.models.language_model import LanguageModel
 from recover.pairs import Example
 from recover.profile import Profile, Proposer
+from recover.result import EVIDENT
 from recover.stage1_data import triples_by_prompt
 from recover.stages.clean import Evidence
 from recover.stages.drafts import Drafts
+from recover.stages.evident import evident_edit
 from recover.stages.head import ORIGINAL_CHARACTERS, REWRITE_CHARACTERS
 from recover.stages.perplexity import LOGITS_AT_ONCE_ON_A_GPU, Task, perplexities
 from recover.stages.propose import propose
@@ -31,6 +33,7 @@ MOST_AT_ONCE = 16
 # The bank's last prompts, among which are the user's own.
 _DRAFTED_FROM = 4000
 _DRAFTS_KEPT = 6
+_EVIDENT_SHARE = 0.8
 # In bf16, and then three times in fp32 on the way to a loss.
 _BYTES_PER_LOGIT = 14
 _Item = TypeVar("_Item")
@@ -51,7 +54,15 @@ class Brief:
 class Proposal(NamedTuple):
     prompt: str
     source: str
-    votes: int
+    votes: float
+
+
+def _with_evident_edit(proposals: list[Proposal], evidence: Evidence) -> list[Proposal]:
+    """It takes its votes from the models, so that the passage counts no more than any other in a group."""
+    if not (edit := evident_edit(evidence.original, evidence.body)):
+        return proposals
+    rest = [one._replace(votes=one.votes * (1 - _EVIDENT_SHARE)) for one in proposals]
+    return [*rest, Proposal(edit, EVIDENT, _EVIDENT_SHARE * max(1, sum(one.votes for one in proposals)))]
 
 
 class Team:
@@ -134,7 +145,7 @@ class Team:
         return (items[first : first + size] for first in range(0, len(items), size))
 
     def propose(self, briefs: Sequence[Brief], version: Version) -> list[list[Proposal]]:
-        """For each brief, what every proposer answers."""
+        """For each brief, what every proposer answers, and the edit that it plainly shows."""
         proposals: list[list[Proposal]] = [[] for _ in briefs]
         for proposer in self.proposers(version):
             model, adapter = self.model(proposer.model), self._adapter(proposer.model, version)
@@ -150,7 +161,9 @@ class Team:
                 for one in continuations:
                     if prompt := as_instruction(model.decode(list(one.tokens)), one.finished):
                         own.append(Proposal(prompt, Path(proposer.model).name, one.samples + one.greedy))
-        return proposals
+        if self.profile.choose_by != "ranker":
+            return proposals
+        return [_with_evident_edit(own, brief.evidence) for own, brief in zip(proposals, briefs, strict=True)]
 
     def _drafts_for(self, model: LanguageModel, version: Version) -> Drafts:
         return self._drafts(model, tuple(version.bank.prompts[-_DRAFTED_FROM:]))

@@ -23,6 +23,8 @@ _SAMPLE_CHARACTERS, _TOO_SHORT_TO_TELL, _SURE = 400, 15, 0.5
 _SHORTER, _REUSED = 0.7, 0.7
 _MOST_CHANGED, _NAMED_CHANGES, _WORDS_IN_A_CHANGE, _CHARACTERS_IN_A_CHANGE = 0.35, 4, 3, 40
 
+Change = tuple[list[str], list[str]]
+
 
 def facts(original: str, rewrite: str) -> list[str]:
     forms = [name for name, marker in _FORMS.items() if len(marker.findall(rewrite)) > 1]
@@ -63,15 +65,20 @@ def shortening(original: str, rewrite: str) -> str | None:
     return "shorter" if len(rewrite) < _SHORTER * len(original) and len(used & known) >= _REUSED * len(used) else None
 
 
-def changed_words(original: str, rewrite: str) -> str | None:
-    """The first changes, where most of the words stayed."""
+def word_changes(original: str, rewrite: str, most_changed: float = _MOST_CHANGED) -> list[Change]:
+    """What was replaced by what, where most of the words stayed."""
     old, new = _TOKEN.findall(original), _TOKEN.findall(rewrite)
-    most = int(_MOST_CHANGED * max(len(old), len(new)))
+    most = int(most_changed * max(len(old), len(new)))
     if Levenshtein.distance(old, new, score_cutoff=most) > most:
-        return None
+        return []
     kept = [(0, 0, 0), *((one.a, one.b, one.size) for one in Levenshtein.opcodes(old, new).as_matching_blocks())]
     gaps = ((old[a + size : c], new[b + size : d]) for (a, b, size), (c, d, _) in pairwise(kept))
-    changes = dict.fromkeys(f"{_brief(before)} → {_brief(after)}" for before, after in gaps if before or after)
+    return list(filter(any, gaps))
+
+
+def changed_words(original: str, rewrite: str) -> str | None:
+    """The first changes."""
+    changes = dict.fromkeys(f"{_brief(before)} → {_brief(after)}" for before, after in word_changes(original, rewrite))
     named = "; ".join(list(changes)[:_NAMED_CHANGES])
     return (f"only {named}" if len(changes) == 1 else named) or None
 

@@ -5,11 +5,12 @@ from pathlib import Path
 from annotation.people import Person
 from annotation.service import Service
 from recover import Candidate, Recovery
-from recover.result import BANK, LABELS, SAVED
+from recover.result import BANK, EVIDENT, LABELS, SAVED
 from ui.pages.markup import Html, action, hint, join, message, table, tag
 
 _SOURCES = {
     BANK: "a stock of known instructions",
+    EVIDENT: "an edit that comparing the two texts shows",
     LABELS: "prompts you saved or imported",
     SAVED: "what you saved for this pair",
 }
