@@ -213,12 +213,12 @@ class Service:
             problem = None
             try:
                 version = engine.shipped if folder == engine.profile.version else engine.open_version(folder)
+                if for_team:
+                    engine.prepare(version)
             except InputError as error:
                 version, problem = engine.shipped, f"{error} The shipped version answers instead."
                 log.warning(problem)
-            if for_team:
-                engine.prepare(version)
-            elif version is not engine.shipped:
+            if not for_team and version is not engine.shipped:
                 # A trained version's bank holds the team's prompts word for word.
                 version = replace(version, bank=engine.shipped.bank)
             self._served[for_team] = (folder, version, problem)

@@ -229,6 +229,7 @@ def _main_passage(original: str, rewritten: str, prompt: str) -> Evidence:
 
 @contextmanager
 def _computing() -> Iterator[None]:
+    """Around all work of the models: a full GPU becomes a clear error, and no idle threads stay behind."""
     try:
         yield
     except torch.OutOfMemoryError as error:

@@ -51,6 +51,18 @@ def test_an_edit_is_named_with_its_direction(original, rewrite, edit):
     ("original", "rewrite"),
     [
         ("", MINE),
+        ("Can you send the file? Can you book a room?", "Could you send the file? Could you book a room?"),
+        ("She went home early and she ate her soup.", "She did not go home early and she did not eat her soup."),
+        (
+            "Yesterday I walk to the mill and cook a meal there.",
+            "Yesterday I walked to the mill and cooked a meal there.",
+        ),
+        ("The twins lost there keys and there coats.", "The twins lost their keys and their coats."),
+        ("We recieve mail, and they recieve parcels.", "We receive mail, and they receive parcels."),
+        ("The shop won't open today and the bus won't run.", "The shop will not open today and the bus will not run."),
+        ("name age city", "name,age,city"),
+        ("Der Zug ist voll und die Fahrt ist lang und teuer.", "Der Zug war voll und die Fahrt war lang und teuer."),
+        (PYTHON, PYTHON.replace("    return", "# Mended.\nreturn")),
         (MINE, "Lo, my steed of steel doth slumber, and I anoint its chain ere frost."),
         (MINE, MINE.replace("shed", "garage")),
         (MINE, MINE.replace(", ", ",\n")),

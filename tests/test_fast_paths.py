@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from peft import LoraConfig, get_peft_model
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from recover import InputError
 from recover.models import hardware, static_steps
 from recover.models.language_model import LanguageModel
 from recover.profile import load_profile
@@ -179,6 +180,19 @@ def test_packed_weights_give_the_same_logits_and_gradients_with_any_adapter(mode
             model.use_adapter(adapter)
         with torch.inference_mode():
             assert_same(*(model.network(tokens).logits.float() for model in both))
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_damaged_adapter_is_named_and_leaves_the_model_as_it_was(models, tmp_path, packed):
+    model = load(models / "llama", packed=packed)
+    save_adapters(model, tmp_path)
+    before = model.network.state_dict().keys()
+    (tmp_path / "1" / "adapter_model.safetensors").write_bytes(b"cut off")
+
+    with pytest.raises(InputError, match="The adapter 1 does not load"):
+        model.use_adapter(tmp_path / "1")
+
+    assert model.adapter is None and model.network.state_dict().keys() == before
 
 
 @pytest.mark.parametrize("limit", ["max\n", "1000\n"], ids=["none", "tight"])

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from recover.models.hardware import working_dtype
-from recover.models.loading import loading
+from recover.models.loading import attach_adapter, loading
 from recover.models.packed import pack
 from recover.models.special_tokens import special_token_breaker
 from recover.models.static_steps import StaticSteps
@@ -93,7 +92,7 @@ class LanguageModel:
         return 2 * config.num_hidden_layers * heads * size * self.network.dtype.itemsize
 
     def use_adapter(self, folder: Path | None) -> None:
-        """Run with this adapter, or as the base model. The last adapter stays loaded while it is off."""
+        """Run with this adapter, or as the base model. An adapter stays loaded while it is off."""
         if folder == self.adapter:
             return
         (self._packed.use_adapter if self._packed else self._switch_peft)(folder)
@@ -102,10 +101,7 @@ class LanguageModel:
     def _switch_peft(self, folder: Path | None) -> None:
         if folder and folder != self._loaded:
             self.drop_adapter()
-            self._peft = PeftModel.from_pretrained(
-                self.network, folder, autocast_adapter_dtype=False, torch_device="cpu"
-            ).eval()
-            self._loaded = folder
+            self._peft, self._loaded = attach_adapter(self.network, folder), folder
         if folder:
             self._peft.base_model.enable_adapter_layers()
         else:

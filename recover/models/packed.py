@@ -10,24 +10,24 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft import PeftModel
 from peft.tuners.lora import LoraLayer
 from transformers.pytorch_utils import Conv1D
 
 from recover.errors import InputError
 from recover.models.hardware import memory_bytes
+from recover.models.loading import attach_adapter
 
 _Forward = Callable[[torch.Tensor], torch.Tensor]
 
 _TYPICAL_ROWS = 32
-# The copies take up to twice the weights' size, and a retraining job has copies of its own.
+# With adapters, the copies take up to three times the weights' size, and a retraining job has copies of its own.
 _MOST_OF_THE_MEMORY = 0.1
 # The team's and the visitors', which take turns.
 _ADAPTERS_KEPT = 2
 
 
 def pack(network: Any, device: str) -> "Packed | None":
-    """None where it does not suit the model or the machine."""
+    """Changes the network in place. None, and no change, where it does not suit the model or the machine."""
     on_x86 = device == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     fits = sum(weight.nbytes for weight in network.parameters()) <= _MOST_OF_THE_MEMORY * memory_bytes()
     is_linear = not any(isinstance(layer, Conv1D) for layer in network.modules())
@@ -53,10 +53,10 @@ class Packed:
 @torch.no_grad()
 def _merge(network: Any, folder: Path) -> dict[Any, _Forward]:
     """For each layer that an adapter changes, a `forward` with it merged in. The base weights stay as they are."""
-    adapted = PeftModel.from_pretrained(network, folder, autocast_adapter_dtype=False, torch_device="cpu")
+    adapted = attach_adapter(network, folder)
     try:
         layers: list[Any] = [layer for layer in network.modules() if isinstance(layer, LoraLayer)]
-        if not layers or any(one.lora_variant or not isinstance(one.base_layer, torch.nn.Linear) for one in layers):
+        if any(one.lora_variant or not isinstance(one.base_layer, torch.nn.Linear) for one in layers):
             raise InputError(f"The adapter {folder.name} is not plain LoRA on linear layers.")
         return {one.base_layer: _packed(one.weight + one.get_delta_weight("default"), one.bias) for one in layers}
     finally:

@@ -16,8 +16,9 @@ _NEIGHBOURS = (5, 10, 20, 40, 80, 160)
 _CLEARLY_BETTER = 0.01
 # What counts as near stays between these, also in a pile where no two pairs, or all, share a prompt.
 _LEAST_NEAR, _MOST_NEAR = 0.4, 0.7
-_SLACK = 0.02
-_MANNER_BESIDE_PROPOSALS = 1.5
+# Chosen on labelled piles.
+_SLACK, _MANNER_BESIDE_PROPOSALS = 0.02, 1.5
+_COPY, _ROUNDING = 0.95, 1e-3
 
 
 def cluster(pairs: np.ndarray, version: Version, proposed: np.ndarray | None = None) -> list[list[int]]:
@@ -29,8 +30,13 @@ def cluster(pairs: np.ndarray, version: Version, proposed: np.ndarray | None = N
         return [[0]] * len(pairs)
     predicted, manner = version.head.kind_of(pairs, version.bank.centre), _manner(pairs)
     parts = [predicted, manner] if proposed is None else [predicted, proposed, _MANNER_BESIDE_PROPOSALS * manner]
-    kinds = unit(np.hstack(parts))
-    labels = _labels(kinds @ kinds.T)
+    kinds = unit(np.hstack(parts, dtype=np.float32))
+    similarity = kinds @ kinds.T
+    # Copies would be each other's nearest neighbours, and every other pair would look far.
+    firsts, first_of = np.unique(
+        ((similarity >= _COPY) | np.eye(len(kinds), dtype=bool)).argmax(1), return_inverse=True
+    )
+    labels = _labels(similarity[np.ix_(firsts, firsts)])[first_of] if len(firsts) > 1 else first_of
     groups = sorted((np.flatnonzero(labels == label) for label in set(labels)), key=lambda rows: (-len(rows), rows[0]))
     return [rows[np.argsort(-kinds[rows] @ unit(kinds[rows].mean(0)), kind="stable")].tolist() for rows in groups]
 
@@ -38,14 +44,15 @@ def cluster(pairs: np.ndarray, version: Version, proposed: np.ndarray | None = N
 def _manner(pairs: np.ndarray) -> np.ndarray:
     """The rewrite's embedding without the topic that it has from its original."""
     rewrites, originals = np.split(pairs, 2, 1)
-    return unit(rewrites - originals * (rewrites * originals).sum(1, keepdims=True))
+    rest = rewrites - originals * (rewrites * originals).sum(1, keepdims=True)
+    return rest / np.linalg.norm(rest, axis=1, keepdims=True).clip(_ROUNDING)
 
 
 def _labels(similarity: np.ndarray) -> np.ndarray:
     """The finest sorting that is about as clear-cut as any."""
     distance = np.clip(1 - similarity, 0, None)
     np.fill_diagonal(distance, 0)
-    nearest = np.sort(similarity)[:, -2::-1]
+    nearest = np.sort(similarity)[:, -2 : -2 - max(_NEIGHBOURS) : -1].copy()
     sortings = [
         _joined(distance, nearest, count) for count in _NEIGHBOURS if count <= max(len(nearest), _NEIGHBOURS[0])
     ]
@@ -57,6 +64,7 @@ def _labels(similarity: np.ndarray) -> np.ndarray:
 
 
 def _joined(distance: np.ndarray, nearest: np.ndarray, count: int) -> np.ndarray:
+    """Pairs join where their similarity, with some slack, reaches the mean of what is near for each."""
     # In a pile with too few neighbours, the missing ones count as far.
     near = (_LEAST_NEAR + (nearest[:, :count] - _LEAST_NEAR).sum(1) / count).clip(_LEAST_NEAR, _MOST_NEAR)
     joining = AgglomerativeClustering(None, metric="precomputed", linkage="average", distance_threshold=1 + _SLACK)

@@ -7,13 +7,20 @@ when its edit accounts for most of the change.
 import re
 from collections import Counter
 
-from recover.stages.facts import Change, is_code, word_changes
+from rapidfuzz import fuzz
+
+from recover.stages.facts import Change, is_code, language_of, word_changes
 from recover.stages.wording import words
 
-_FENCED = re.compile(r"^```.*\n((?s:.*?))(?:^```|\Z)", re.MULTILINE)
+_FENCED = re.compile(r"```.*\n((?s:.*?))(?:\n```(?s:.{0,200}))?\Z")
 _COMMENT = re.compile(
     r'(?s:/\*.*?(?:\*/|\Z)|""".*?(?:"""|\Z))|(?:^[ \t]*(?://|-- |#(?=[ \n#]))|(?<=[;{},]) *//| # ).*', re.MULTILINE
 )
+_MARK = re.compile(r"[.,;:?'’]")
+_DENIAL_OR_QUESTION = re.compile(r"\bnot\b|n['’]t\b|\?")
+_LONG_AGO = re.compile(r"\b(?:yesterday|ago|last (?:night|week|weekend|month|summer|year))\b", re.IGNORECASE)
+_LEADING_ARTICLE = re.compile(r"^(?:an?|the)(?: |\Z)", re.IGNORECASE)
+_TERM = re.compile(r"[^\W\d_][\w '’]{0,39}")
 _PERSONS = {
     "first person": {"i", "me", "my", "mine", "myself"},
     "first person plural": {"we", "us", "our", "ours", "ourselves"},
@@ -22,28 +29,40 @@ _PERSONS = {
 }
 _TENSES = {
     "future": {"will", "ll", "shall"},
-    "past": {"was", "were", "had", "did", "could", "would", "wasn", "weren", "hadn", "didn", "couldn", "wouldn"},
+    "past": {"was", "were", "had", "did", "wasn", "weren", "hadn", "didn"},
     "present": {"am", "is", "are", "has", "have", "do", "does", "can", "m", "re", "isn", "aren", "don", "doesn"},
 }
-_PRONOUNS, _AUXILIARIES = (set().union(*table.values()) for table in (_PERSONS, _TENSES))
-_ARTICLES = {"a", "an", "the"}
+_PRONOUNS = set().union(*_PERSONS.values())
+_AUXILIARIES = set().union(*_TENSES.values(), ["could", "would", "be", "t", "s"])
 # One change alone could be the mending of a slip.
 _FEWEST_CHANGES = 2
-_MOST_CHANGED, _STEM, _LONGEST_TERM = 0.5, 3, 40
+# In a short sentence, pronouns and verbs are up to half of the words.
+_MOST_WORDS_CHANGED = 0.5
+# Two words as alike as this, in percent, are two spellings or forms of one.
+_ONE_WORD = 80
+_STEM_LETTERS = 3
+_VERB_FOR_VERB = 0.8
 
 
 def evident_edit(original: str, rewrite: str) -> str | None:
     original, rewrite = (fenced[1] if (fenced := _FENCED.match(text)) else text for text in (original, rewrite))
-    changes = word_changes(original, rewrite, _MOST_CHANGED)
+    changes = word_changes(original, rewrite, _MOST_WORDS_CHANGED)
     if is_code(original):
         return _comments(original, rewrite) or _replacement(changes, rewrite)
-    lowered = [(words(" ".join(before)), words(" ".join(after))) for before, after in changes]
+    if edit := _case_or_punctuation(original, rewrite):
+        return edit
+    says_the_same = len(_DENIAL_OR_QUESTION.findall(original)) == len(_DENIAL_OR_QUESTION.findall(rewrite))
+    if not changes or not says_the_same or language_of(original) not in (None, "English"):
+        return None
+    lowered = [[words(re.sub("[Ww]on['’]t", "will not", " ".join(side))) for side in one] for one in changes]
     worded = [(before, after) for before, after in lowered if before != after]
-    return _marks(original, rewrite) or _replacement(changes, rewrite) or _person(worded) or _tense(worded)
+    return _replacement(changes, rewrite) or _person(worded) or _tense(worded, original)
 
 
 def _comments(original: str, rewrite: str) -> str | None:
-    before, after = ("".join(_COMMENT.sub("", text).split()) for text in (original, rewrite))
+    before, after = (
+        [line.rstrip() for line in _COMMENT.sub("", text).split("\n") if line.strip()] for text in (original, rewrite)
+    )
     had, has = (_COMMENT.findall(text) for text in (original, rewrite))
     if before != after or not Counter(had) < Counter(has):
         return None
@@ -52,70 +71,61 @@ def _comments(original: str, rewrite: str) -> str | None:
     return f"Add {kind} to this code."
 
 
-def _marks(original: str, rewrite: str) -> str | None:
-    """The same words on the same lines."""
-    before, after = ([words(re.sub("['’]", "", line)) for line in text.split("\n")] for text in (original, rewrite))
-    if before != after or original == rewrite:
-        return None
+def _case_or_punctuation(original: str, rewrite: str) -> str | None:
     for name, cased in {"upper": str.upper, "lower": str.lower}.items():
-        if rewrite == cased(original):
+        if original != rewrite == cased(original):
             return f"Convert this to {name} case."
-    had, has = (len(re.findall(r"[.,;:?'’]", text)) for text in (original, rewrite))
-    return "Fix the punctuation and capitalization." if has - had >= _FEWEST_CHANGES else None
+    before, after = (_MARK.sub("", text).replace(" ", "") for text in (original, rewrite))
+    only_recased = before != after and before.casefold() == after.casefold()
+    more_marks = len(_MARK.findall(rewrite)) - len(_MARK.findall(original)) >= _FEWEST_CHANGES
+    in_sentences = rewrite.endswith((".", "?", "!")) and "..." not in rewrite
+    return "Fix the punctuation and capitalization." if only_recased and more_marks and in_sentences else None
 
 
 def _replacement(changes: list[Change], rewrite: str) -> str | None:
-    terms = [
-        (
-            " ".join(word for word in before if word.casefold() not in _ARTICLES),
-            " ".join(word for word in after if word.casefold() not in _ARTICLES),
-        )
-        for before, after in changes
-    ]
-    terms = [(old, new) for old, new in terms if old or new]
-    if len(terms) < _FEWEST_CHANGES or len({tuple(map(_singular, term)) for term in terms}) > 1:
+    terms = list(filter(any, ([_LEADING_ARTICLE.sub("", " ".join(side)) for side in one] for one in changes)))
+    if len(terms) < _FEWEST_CHANGES or len({tuple(map(_uninflected, term)) for term in terms}) > 1:
         return None
     old, new = min(terms, key=lambda term: (len(term[0]), not term[0].islower()))
-    is_term = all(re.fullmatch(r"\w[\w '’]*", one) and len(one) <= _LONGEST_TERM for one in (old, new))
+    are_two_terms = all(map(_TERM.fullmatch, (old, new))) and fuzz.ratio(old, new, processor=str.casefold) < _ONE_WORD
     is_gone = not re.search(rf"\b{re.escape(old)}\b", rewrite)
     is_grammar = {*words(old), *words(new)} & (_PRONOUNS | _AUXILIARIES)
-    return f'Replace "{old}" with "{new}".' if is_term and is_gone and not is_grammar else None
+    return f'Replace "{old}" with "{new}".' if are_two_terms and is_gone and not is_grammar else None
 
 
-def _singular(term: str) -> str:
-    return re.sub(r"(?:ies|y|e?s?|['’]s?)\Z", "", term.casefold())
+def _uninflected(term: str) -> str:
+    return re.sub("['’]s?$", "", term.casefold()).rstrip("iesy")
 
 
 def _person(changes: list[Change]) -> str | None:
     gone, came = (Counter(word for change in changes for word in change[side]) for side in (0, 1))
     gains = Counter({name: sum(came[word] - gone[word] for word in own) for name, own in _PERSONS.items()})
     ((person, gain),) = gains.most_common(1)
-    # Verbs follow their subject.
-    others = [change for change in changes if _PRONOUNS.isdisjoint(change[0] + change[1]) and not _agrees(*change)]
+    others = [one for one in changes if _PRONOUNS.isdisjoint(one[0] + one[1]) and not _follows_its_subject(*one)]
     new_words = sum(count for word, count in (came - gone).items() if word not in _PRONOUNS | _AUXILIARIES)
-    explained = gain >= _FEWEST_CHANGES and 2 * len(others) < gain and new_words <= 2 * gain
-    return f"Rewrite this in the {person}." if explained and (+gains).total() < 2 * gain else None
+    is_a_swap = gain >= _FEWEST_CHANGES and min(gains.values()) < 0 and (+gains).total() < 2 * gain
+    is_all = 2 * len(others) < gain and new_words <= 2 * gain
+    return f"Rewrite this in the {person}." if is_a_swap and is_all else None
 
 
-def _agrees(before: list[str], after: list[str]) -> bool:
-    return _AUXILIARIES.issuperset(before + after) or list(map(_singular, before)) == list(map(_singular, after))
+def _follows_its_subject(before: list[str], after: list[str]) -> bool:
+    return _AUXILIARIES.issuperset(before + after) or list(map(_uninflected, before)) == list(map(_uninflected, after))
 
 
-def _tense(changes: list[Change]) -> str | None:
-    moves = Counter(filter(None, (_moved_to(*change) for change in changes)))
-    if len(moves) != 1 or moves.total() < max(_FEWEST_CHANGES, len(changes) / 3):
+def _tense(changes: list[Change], original: str) -> str | None:
+    tenses = Counter(filter(None, (_new_tense(*change) for change in changes)))
+    if len(tenses) != 1 or tenses.total() < max(_FEWEST_CHANGES, len(changes) / 3):
         return None
+    (tense,) = tenses
     # Irregular verbs are not known, but still come one for one.
-    verbs = (
-        [[word for word in side if word not in _AUXILIARIES | {"be", "not", "t", "s"}] for side in one]
-        for one in changes
-    )
-    is_verb_for_verb = [len(before) == len(after) for before, after in verbs]
-    return f"Rewrite this in the {next(iter(moves))} tense." if sum(is_verb_for_verb) >= 0.8 * len(changes) else None
+    verbs = [[sum(word not in _AUXILIARIES for word in side) for side in change] for change in changes]
+    verb_for_verb = sum(before == after for before, after in verbs) >= _VERB_FOR_VERB * len(changes)
+    mends_grammar = tense == "past" and _LONG_AGO.search(original)
+    return f"Rewrite this in the {tense} tense." if verb_for_verb and not mends_grammar else None
 
 
-def _moved_to(before: list[str], after: list[str]) -> str | None:
-    same_verb = bool(before and after) and before[-1] != after[-1] and before[-1][:_STEM] == after[-1][:_STEM]
+def _new_tense(before: list[str], after: list[str]) -> str | None:
+    same_verb = bool(before and after) and before[-1] != after[-1] and after[-1].startswith(before[-1][:_STEM_LETTERS])
     old, new = (_tense_of(side, same_verb) for side in (before, after))
     if old == "past" and not new and same_verb:
         return "present"

@@ -41,25 +41,26 @@ def propose(
     """For each context, every distinct continuation. The context alone seeds its draws."""
     growth = Growth(max(map(len, contexts)), (samples + 1) * (2 if drafts else 1), most_tokens)
     forest = Forest(model, len(contexts), growth)
-    growths = [_Growing(*own, samples, growth) for own in zip(forest.trees, contexts, strict=True)]
+    samplers = [_Sampler(*own, samples, growth) for own in zip(forest.trees, contexts, strict=True)]
 
     def is_finished(path: Tokens) -> bool:
         return path[-1] in model.end_ids or (one_line and "\n" in model.decode(list(path)).lstrip())
 
-    while any(one.tips for one in growths):
-        top = forest.logits_after([one.extend(drafts or Drafts()) for one in growths]).topk(_TOP_TOKENS)
+    while any(one.tips for one in samplers):
+        top = forest.logits_after([one.extend(drafts or Drafts()) for one in samplers]).topk(_TOP_TOKENS)
         chances = torch.softmax(top.values.float() / temperature, -1).cpu().numpy()
         choices = zip(top.indices.tolist(), chances, strict=True)
-        for one in growths:
+        for one in samplers:
             one.grow(choices, is_finished)
-    return [sorted(one.done, key=lambda found: (len(found.tokens), found.tokens)) for one in growths]
+    return [sorted(one.done, key=lambda found: (len(found.tokens), found.tokens)) for one in samplers]
 
 
-class _Growing:
+class _Sampler:
     def __init__(self, tree: Tree, context: list[int], samples: int, growth: Growth) -> None:
         self._tree, self._seed, self._growth = tree, int(digest(context), 16), growth
         self._stragglers = int(samples * _STRAGGLING_SHARE)
         self._nodes: dict[Tokens, int] = {(): tree.add(ROOT, context)[-1]}
+        self._asked: list[Tokens] = []
         self.tips = [Continuation((), samples, greedy=True)]
         self.done: list[Continuation] = []
 
