@@ -110,7 +110,14 @@ class Ways:
             return seconds(trainer.train), ours
 
 
-def main(engine: Engine, rows: list[Example], count: int) -> None:
+def over_http(url: str) -> Callable[[Example], object]:
+    from gradio_client import Client
+
+    client = Client(url, verbose=False)
+    return lambda row: client.predict(row.original_text, row.rewritten_text, api_name="/recover")
+
+
+def main(engine: Engine, rows: list[Example], count: int, url: str | None = None) -> None:
     ways, timed = Ways(engine, rows), rows[:count]
     if engine.device != "cpu":
         for name, row in {"one request": rows[0], "the longest input": random_rows(1, 20_000)[0]}.items():
@@ -121,6 +128,7 @@ def main(engine: Engine, rows: list[Example], count: int) -> None:
                 print(f"Peak memory, {name}, {batching}: {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")
 
     single = {"Baseline": ways.baseline, "Same work": ways.same_work, "As shipped": ways.as_shipped}
+    single |= {"Over HTTP": over_http(url)} if url else {}
     for way in single.values():
         way(rows[-1] if engine.device != "cpu" else Example("w1 w2", "w3 w4", ""))
     times = [{label: seconds(way, row) for label, way in single.items()} for row in timed]
@@ -143,12 +151,13 @@ if __name__ == "__main__":
     parser.add_argument("--pairs", type=Path, help="Labelled JSON Lines, for a profile's real weights.")
     parser.add_argument("--profile", default="small")
     parser.add_argument("--count", type=int, default=7, help="How many pairs are timed.")
+    parser.add_argument("--url", help="With --pairs: an app that serves the same profile, to time as well.")
     parser.add_argument("--tiny", action="store_true", help="Tiny random models, to try this out.")
     given = parser.parse_args()
     if given.pairs:
         fields = ("original_text", "rewritten_text", "rewrite_prompt")
         labelled = [Example(*map(row.get, fields)) for row in read_jsonl(given.pairs)]
-        main(Engine.load(given.profile), labelled, given.count)
+        main(Engine.load(given.profile), labelled, given.count, given.url)
     else:
         # Random weights never end a sentence, so every proposal runs to its full length, and is kept.
         with tempfile.TemporaryDirectory() as folder, patch.object(team, "as_instruction", lambda text, _: text):

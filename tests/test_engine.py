@@ -190,6 +190,7 @@ def test_the_window_moves_to_a_late_difference(preamble):
         ('"Modernize" this text', True, '"Modernize" this text.'),
         ("Make it a epic for a European in a one-act play.", True, "Make it an epic for a European in a one-act play."),
         ("Be more polite and polite, louder and louder.", True, "Be more polite, louder and louder."),
+        ("Make it a dreary, dreary, dreary tale.", True, "Make it a dreary tale."),
         ("Summarize.", True, "Summarize."),
         ("Rewrite this as a", False, None),
         ("Sure, here is the instruction", True, None),

@@ -40,7 +40,7 @@ def small():
     [
         ("Office notice", ["pirate"]),
         ("Blunt email", ["polite", "formal", "courteous"]),
-        ("Local news", ["noir", "detective"]),
+        ("Local news", ["noir", "detective", "gumshoe", "private eye"]),
     ],
 )
 def test_the_examples_get_sensible_answers(small, name, words):

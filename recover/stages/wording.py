@@ -9,7 +9,7 @@ _CHAT = re.compile(
 )
 # A small model picks the article before it knows the next word.
 _MISSING_N = re.compile(r"(?<= )a (?=(?i:(?!one|once|eu|into |and )[aeio]\w\w))")
-_STUTTER = re.compile(r"\b(?!again)(\w{5,})(?<!er) and \1\b")
+_STUTTER = re.compile(r"\b(?!again)(\w{5,})(?<!er)(?:(?:,| and|, and) \1\b)+")
 _MARKUP = re.compile(r"<\s?[|/]|\|>|\ufffd|https?://")
 # Words that only frame an instruction: "Rewrite this as a sonnet" and "Turn it into a sonnet" ask for the same.
 _FRAME = frozenset(
