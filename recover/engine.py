@@ -17,6 +17,7 @@ import torch
 from recover.case import Case, Pair, check_pile, checked_pairs
 from recover.errors import GpuMemoryError
 from recover.inquiry import Inquiry, Request, Shortlist
+from recover.interruption import awaited_at_exit
 from recover.models.encoder import Encoder
 from recover.models.hardware import best_device, release_threads, return_free_memory, working_dtype
 from recover.pairs import Example, check_replayable
@@ -231,7 +232,8 @@ def _main_passage(original: str, rewritten: str, prompt: str) -> Evidence:
 def _computing() -> Iterator[None]:
     """Around all work of the models: a full GPU becomes a clear error, and no idle threads stay behind."""
     try:
-        yield
+        with awaited_at_exit():
+            yield
     except torch.OutOfMemoryError as error:
         torch.cuda.empty_cache()
         raise GpuMemoryError("The GPU ran out of memory. Try again, or use a smaller profile.") from error

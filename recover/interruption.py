@@ -1,10 +1,16 @@
 """Lets a caller stop a recovery between two steps of a model."""
 
+import atexit
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 _asked: ContextVar[Callable[[], bool]] = ContextVar("asked_to_stop", default=lambda: False)
+_exiting = threading.Event()
+_running: set[object] = set()
+_MOST_SECONDS_AT_EXIT = 10
 
 
 class Interrupted(Exception):
@@ -21,5 +27,25 @@ def interruptible(asked: Callable[[], bool]) -> Iterator[None]:
 
 
 def stop_if_asked() -> None:
-    if _asked.get()():
+    if _asked.get()() or _exiting.is_set():
         raise Interrupted
+
+
+@contextmanager
+def awaited_at_exit() -> Iterator[None]:
+    """Python aborts if it ends while another thread is inside torch."""
+    _running.add(work := object())
+    try:
+        if _exiting.is_set():
+            raise Interrupted
+        yield
+    finally:
+        _running.discard(work)
+
+
+@atexit.register
+def _stop_all() -> None:
+    _exiting.set()
+    deadline = time.monotonic() + _MOST_SECONDS_AT_EXIT
+    while _running and time.monotonic() < deadline:
+        time.sleep(0.01)

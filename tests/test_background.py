@@ -1,5 +1,8 @@
 """Work ahead of the annotators, on tiny real models."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import toy
@@ -62,6 +65,25 @@ def test_a_recovery_stops_when_asked_and_the_next_is_whole(engine):
     with pytest.raises(Interrupted), interruptible(lambda: next(steps) > 0):
         engine.recover("river", "river dry memo")
     assert engine.recover("river", "river dry memo") == whole
+
+
+BUSY_AT_EXIT = """
+import contextlib, sys, threading, time
+from recover import Engine
+from recover.interruption import Interrupted
+
+def work(engine):
+    with contextlib.suppress(Interrupted):
+        while True:
+            engine.recover("river", "river dry memo")
+
+threading.Thread(target=work, args=[Engine.load(sys.argv[1])], daemon=True).start()
+time.sleep(0.5)
+"""
+
+
+def test_a_program_ends_cleanly_while_a_recovery_runs(profile):
+    assert subprocess.run([sys.executable, "-c", BUSY_AT_EXIT, profile.source], timeout=120).returncode == 0
 
 
 def test_vote_k_takes_one_of_each_kind_before_a_second(engine):

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
 
+from recover.interruption import awaited_at_exit
 from recover.models.hardware import release_threads
 from recover.models.loading import loading
 from recover.models.packed import pack
@@ -22,6 +23,7 @@ class Encoder:
         # A fast tokenizer fails with "Already borrowed" when two threads set its truncation.
         self._lock = threading.Lock()
 
+    @awaited_at_exit()
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """One unit vector for each text."""
         if not texts:
