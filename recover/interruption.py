@@ -9,7 +9,7 @@ from contextvars import ContextVar
 
 _asked: ContextVar[Callable[[], bool]] = ContextVar("asked_to_stop", default=lambda: False)
 _exiting = threading.Event()
-_running: set[object] = set()
+_running: set[threading.Thread] = set()
 _MOST_SECONDS_AT_EXIT = 10
 
 
@@ -33,14 +33,19 @@ def stop_if_asked() -> None:
 
 @contextmanager
 def awaited_at_exit() -> Iterator[None]:
-    """Python aborts if it ends while another thread is inside torch."""
-    _running.add(work := object())
+    """Python aborts if it ends while another thread is inside torch, even to free a tensor. So it halts here."""
+    thread = threading.current_thread()
+    outermost = thread not in _running
+    _running.add(thread)
     try:
         if _exiting.is_set():
             raise Interrupted
         yield
     finally:
-        _running.discard(work)
+        if outermost:
+            _running.discard(thread)
+            if _exiting.is_set() and thread.daemon:
+                threading.Event().wait()
 
 
 @atexit.register
